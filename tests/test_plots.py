@@ -242,7 +242,8 @@ def test_the_funnel_stands_on_a_log_axis_with_its_divergences(funnel):
     (ax,) = funnel.plot("pairs", parameters=["tau", "theta[G]"]).axes
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_yscale()) == ("theta[G]", "tau", "log")
     tau = funnel.idata.posterior["tau"].values[funnel.idata.sample_stats["diverging"].values]
-    assert len(tau) and sorted(ax.collections[-1].get_offsets()[:, 1]) == sorted(tau)
+    by_chain = ax.collections[-funnel.settings.chains :]
+    assert len(tau) and sorted(y for c in by_chain for _, y in c.get_offsets()) == sorted(tau)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """What every regression shares: its table, the priors on its coefficients, and its new rows."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -25,6 +24,7 @@ from cookbook.observations import Observations, unobserved
 from cookbook.options import one_of
 from cookbook.phrases import counted, listed
 from cookbook.recipe import Parameter, Profile, Recipe
+from cookbook.recipes.profiles import profile
 
 COEFFICIENT_PRIORS = (priors.Flat, priors.Jeffreys, priors.Normal, priors.Laplace, priors.StudentT)
 
@@ -235,32 +235,7 @@ class Regression(Recipe):
         return rows.counts(column) if "trials" in table.options else rows[column]
 
     def profile(self, predictor: str | None = None) -> Profile | None:
-        design = self.table.design
-        if not design.predictors or not len(design.frame):
-            return None
-        frame = design.frame.rename(columns=str)
-        smooth = [k for k in design.predictors if self._continuous(k, frame[k])]
-        name = one_of(predictor or (*smooth, *design.predictors)[0], design.predictors, "predictor")
-        x = frame[name]
-        grid = (
-            np.linspace(x.min(), x.max(), 100)
-            if name in smooth
-            else x.drop_duplicates().sort_values().to_numpy()
-        )
-        typical = {
-            k: frame[k].median() if k in smooth else frame[k].mode().iloc[0]
-            for k in design.predictors
-        }
-        y, outcome = self.data.y, design.response
-        if (column := self.table.size_column) is not None:
-            size = self.data.given["size"]
-            y, outcome = y / np.where(size > 0, size, np.nan), f"{outcome} / {column}"
-            typical.setdefault(column, 1)
-        return Profile(name, x.to_numpy(), y, grid, pd.DataFrame(typical | {name: grid}), outcome)
-
-    def _continuous(self, name: str, values: pd.Series) -> bool:
-        coded = re.search(rf"\bC\(`?{re.escape(name)}`?[,)]", " ".join(self.table.design.terms))
-        return values.dtype.kind in "iuf" and values.nunique() > 2 and not coded
+        return profile(self.table.design, self.data, self.table.size_column, predictor)
 
     def data_arguments(self) -> dict[str, Any]:
         design = self.table.design

@@ -149,7 +149,10 @@ class Analysis:
     @property
     def model(self) -> pm.Model:
         """A fresh PyMC model, with one term for each row of the data."""
-        return self.recipe.model()()
+        from cookbook.compiling import apart
+
+        with apart():
+            return self.recipe.model()()
 
     def code(self) -> str:
         """A script in plain PyMC that fits this model, to paste and change."""

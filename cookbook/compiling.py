@@ -1,8 +1,10 @@
 """Compiled functions, kept for the life of the process and built by one thread at a time."""
 
 import os
+import tempfile
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cookbook.progress import notice
@@ -25,9 +27,42 @@ def once[T](key: Hashable, build: Callable[[], T], progress: bool) -> T:
         if key not in _compiled:
             if len(_compiled) >= _MOST_KEPT:
                 del _compiled[next(iter(_compiled))]
-            with notice("Compiling the model; later fits of this kind skip this", progress):
+            _require_cache()
+            text = "Compiling the model; later fits of this kind skip this"
+            with notice(text, progress), apart():
                 _compiled[key] = build()
         return _compiled[key]
+
+
+def _require_cache() -> None:
+    import pytensor
+
+    folder = pytensor.config.base_compiledir / "numba"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(
+            f"PyTensor keeps compiled code in {folder}, which cannot be written ({error.strerror}). "
+            "Before Python starts, name a folder that can be, with the environment variable "
+            "PYTENSOR_FLAGS=base_compiledir=<folder>."
+        ) from None
+
+
+@contextmanager
+def apart() -> Iterator[None]:
+    """Build graphs outside any `with pm.Model()` of the user's, and free of their settings."""
+    import pytensor
+    from pymc.model.core import MODEL_MANAGER
+
+    # Fast maths may add terms in another order when a function comes from the disk cache, and then
+    # the same seed gives other draws.
+    with PYTENSOR, pytensor.config.change_flags(floatX="float64", numba__fastmath=False):
+        theirs, MODEL_MANAGER.active_contexts = MODEL_MANAGER.active_contexts, []
+        try:
+            yield
+        finally:
+            MODEL_MANAGER.active_contexts = theirs
 
 
 def frozen(graph: Any) -> Any:

@@ -3,10 +3,6 @@
 `nutpie.compile_pymc_model` spends four seconds in every process compiling wrappers that unpack
 any number of shared variables. Ours all have the same two arguments, so a wrapper that compiles in
 a tenth of that will do.
-
-In one or two dimensions a trajectory turns back after a step or two, and NUTS crawls like a random
-walk. Adding a few independent standard normals lets it cross the whole posterior, which multiplies
-the effective sample size at almost no cost and leaves the target as it was.
 """
 
 from collections.abc import Callable
@@ -22,26 +18,38 @@ from cookbook.compiling import once
 from cookbook.inference.compiled import Density
 
 _INT, _ARRAY = numba.types.int64, numba.types.CPointer(numba.types.double)
-_HEADER = 4  # the data begin with the length of z, the number of constants, and the table's shape
-LEAST_DIMENSIONS = 4
+# The data begin with whether the density has raised, the number of constants and the table's shape.
+# Then come the point at which it raised, the constants and the table.
+_HEADER = 4
 
 
 def _wrap(function: Any) -> Any:
     @numba.cfunc(_INT(_INT, _ARRAY, _ARRAY, _ARRAY, _ARRAY))
-    def log_density(padded: int, z: Any, gradient: Any, value: Any, data: Any) -> int:
-        size, count, height, width = int(data[0]), int(data[1]), int(data[2]), int(data[3])
-        whole = numba.carray(data, _HEADER + count + height * width)
-        constants = whole[_HEADER : _HEADER + count]
-        table = whole[_HEADER + count :].reshape((height, width))
-        density, slope = function(numba.carray(z, size), constants, table)
-        value[0] = total = density.item()
+    def log_density(size: int, z: Any, gradient: Any, value: Any, data: Any) -> int:
+        count, height, width = int(data[1]), int(data[2]), int(data[3])
+        whole = numba.carray(data, _HEADER + size + count + height * width)
+        constants = whole[_HEADER + size : _HEADER + size + count]
+        table = whole[_HEADER + size + count :].reshape((height, width))
+        try:
+            if not data[0]:
+                density, slope = function(numba.carray(z, size), constants, table)
+                if slope.size == size:  # an error in Python code skips `except`, and leaves none
+                    value[0] = total = density.item()
+                    for i in range(size):
+                        gradient[i] = slope[i] or 1e-100  # nutpie will not start where it is flat
+                        total += slope[i]
+                    return 0 if np.isfinite(total) else 4  # a positive code is a divergence
+        except Exception:
+            pass
+        # An exception cannot cross into nutpie, which panics if it is told to stop. So the point
+        # is kept for `culprit`, and the run finishes quickly, on a standard normal.
+        first, data[0], value[0] = not data[0], 1, 0
         for i in range(size):
-            gradient[i] = slope[i] or 1e-100  # nutpie will not start where the density is flat
-            total += slope[i]
-        for i in range(size, padded):
             value[0] -= z[i] ** 2 / 2
             gradient[i] = -z[i]
-        return 0 if np.isfinite(total) else 4  # a positive code counts as a divergence
+            if first:
+                data[_HEADER + i] = z[i]
+        return 0
 
     return log_density
 
@@ -60,19 +68,13 @@ def _copy() -> Any:
 def for_nutpie(
     density: Density, start: Callable[[np.random.Generator], Array], progress: bool
 ) -> Any:
-    """A model with the one variable `z`, followed by any padding. `start` gives a first point."""
-    shape, constants, table = density.packed
-    header = [density.form.size, len(constants), *table.shape]
-    size = max(density.form.size, LEAST_DIMENSIONS)
-
-    def first_point(seed: int) -> Array:
-        rng = np.random.default_rng(seed)
-        return np.append(start(rng), rng.standard_normal(size - density.form.size))
-
+    """A model with the one variable `z`. `start` gives a first point."""
+    (shape, constants, table), size = density.packed, density.form.size
+    header = [0, len(constants), *table.shape, *np.zeros(size)]
     return CompiledPyMCModel(
         compiled_logp_func=once((shape, "nutpie"), lambda: _wrap(density.function), progress),
         compiled_expand_func=_copy(),
-        initial_point_func=first_point,
+        initial_point_func=lambda seed: start(np.random.default_rng(seed)),
         user_data=np.concatenate([header, constants, table.ravel()]),
         n_expanded=size,
         shape_info=(["z"], [slice(0, size)], [(size,)]),
@@ -85,3 +87,8 @@ def for_nutpie(
         logp_func=None,
         expand_func=None,
     )
+
+
+def culprit(model: Any) -> Array | None:
+    """The point at which the density raised an exception, if it did."""
+    return model.user_data[_HEADER : _HEADER + model.n_dim] if model.user_data[0] else None

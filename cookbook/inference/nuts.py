@@ -10,7 +10,7 @@ import nutpie
 
 from cookbook.arrays import Array
 from cookbook.form import Form
-from cookbook.inference.bridge import for_nutpie
+from cookbook.inference.bridge import culprit, for_nutpie
 from cookbook.inference.chains import Chains, Settings, thinned
 from cookbook.inference.compiled import Density
 from cookbook.inference.starts import Start, dispersed, require_usable, starts
@@ -56,7 +56,11 @@ def sample(
 
     def run(begin: Callable[[np.random.Generator], Array], chains: int, seed: int) -> list[Any]:
         model = for_nutpie(density, begin, progress)
-        return list(zip(*_run(model, progress, chains=chains, seed=seed, **options), strict=True))
+        traces = _run(model, progress, chains=chains, seed=seed, **options)
+        if (z := culprit(model)) is not None:
+            density(z)  # called from Python, it raises its own exception
+            raise RuntimeError("The model's density raised an exception, but not on a second call.")
+        return list(zip(*traces, strict=True))
 
     if start is None:
         traces = run(partial(dispersed, form), settings.chains, settings.seed % 2**64)
@@ -66,13 +70,11 @@ def sample(
             run(partial(_beside, z), 1, int(rng.integers(2**63)))[0]
             for z, rng in zip(starts(form, start, rngs, density), rngs, strict=True)
         ]
-    padded = [_column(draws, "z").reshape(draws.num_rows, -1)[-steps:] for draws, _ in traces]
-    z, padding = np.split(np.stack(padded), [form.size], axis=-1)
+    z = np.stack([_column(draws, "z").reshape(-1, form.size)[-steps:] for draws, _ in traces])
     stats = {
         new: np.stack([_column(found, old)[-steps:] for _, found in traces])
         for old, new in _STATS.items()
     }
-    stats["lp"] = stats["lp"] + (padding**2).sum(axis=-1) / 2
     kept = z[:, settings.thin - 1 :: settings.thin].reshape(-1, form.size)
     return Chains(form.natural(form.free(kept)), thinned(stats, settings.thin))
 

@@ -121,6 +121,11 @@ def _require_samplable(model: pm.Model) -> None:
                 f"{rv.name} is discrete and not observed, but the samplers move only continuous "
                 "parameters. Pass observed= if it is data, or sum it out, as pm.Mixture does."
             )
+        if rv in model.free_RVs and rv.dtype != "float64":
+            raise InputError(
+                f"{rv.name} is a {rv.dtype}, whose rounding would swamp the checks. Set "
+                'pytensor.config.floatX = "float64", and then build the model again.'
+            )
     if not model.free_RVs:
         raise InputError(
             "The model has no free variables, so there is nothing to sample. Give one of its "

@@ -146,16 +146,28 @@ def _is_pandas(data: object, kind: str) -> bool:
     return pandas is not None and isinstance(data, getattr(pandas, kind))
 
 
+def is_arrow(data: object) -> bool:
+    """Is it a table or a column of polars, Arrow or the like? Those of pandas pose as such too."""
+    offered = hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
+    return offered and not (_is_pandas(data, "DataFrame") or _is_pandas(data, "Series"))
+
+
 def _column(name: str, data: Any, as_objects: bool = False) -> _Column:
     """Any container as a flat array, of numbers if it holds nothing else, or else of objects."""
     if data is None or isinstance(data, Set | bytes | bytearray) or callable(data):
         why = "a set has no order and no repeats" if isinstance(data, Set) else "values are needed"
         raise InputError(f"{name} is {show(data)}, but {why}. Pass a list, an array or a Series.")
-    index = None
+    index, labelled = None, not is_arrow(data)
+    if not labelled:
+        from cookbook import arrow
+
+        data = (arrow.read_table if hasattr(data, "columns") else arrow.read_column)(data, name)
     if _is_pandas(data, "DataFrame") and data.shape[1] == 1:
         data = data.iloc[:, 0]
     if _is_pandas(data, "Series"):
-        index = data.index
+        from cookbook import arrow
+
+        index, data = data.index if labelled else None, arrow.mended(data.to_frame()).iloc[:, 0]
         if not as_objects and not isinstance(data.dtype, np.dtype) and data.dtype.kind in "biuf":
             data = data.to_numpy(dtype=float, na_value=np.nan)
     elif isinstance(data, Mapping):

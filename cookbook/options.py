@@ -20,10 +20,16 @@ def one_of(value: object, valid: Iterable[str], name: str) -> str:
         return value
     listed = ", ".join(map(show, names[:20]))
     more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
-    folded = {known.casefold(): known for known in names}
-    close = difflib.get_close_matches(str(value).casefold(), folded, n=1)
-    guess = f" Did you mean {show(folded[close[0]])}?" if close else ""
-    raise InputError(f"{name} is {show(value)}, but it must be one of {listed}{more}.{guess}")
+    raise InputError(
+        f"{name} is {show(value)}, but it must be one of {listed}{more}.{nearest(value, names)}"
+    )
+
+
+def nearest(value: object, names: Iterable[str]) -> str:
+    """A question to add to a message, if one of the names is close."""
+    folded = {known.strip().casefold(): known for known in names}
+    close = difflib.get_close_matches(str(value).strip().casefold(), folded, n=1)
+    return f" Did you mean {show(folded[close[0]])}?" if close else ""
 
 
 def whole_number(value: object, name: str, minimum: int = 1) -> int:

@@ -1,5 +1,6 @@
 """Formulas and tables into arrays, against matrices built by hand or by patsy."""
 
+import datetime
 import io
 import itertools
 import pickle
@@ -11,9 +12,14 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
+from formulae import categorical, expr
+from formulae.contrasts import pick_contrasts
+from formulae.parser import ParseError, Parser
+from formulae.scanner import ScanError, Scanner
 from numpy.linalg import matrix_rank
 from numpy.testing import assert_allclose, assert_array_equal
 
+import cookbook as cb
 from cookbook.errors import InputError
 from cookbook.formula import FUNCTIONS, read_design
 
@@ -178,6 +184,31 @@ def test_a_refusal_says_why(formula, says):
     assert says in refusal(formula, small())
 
 
+@pytest.mark.parametrize(
+    ("right", "says"),
+    [
+        *((right, "I(x**2)") for right in ("x*x", "x:x", "x*z*x", "x:a:x", "x*(z + x)", "a/x/x")),
+        *((right, "I(x**2)") for right in ("(x + z)*(x + z)", "z + (a + x:x)**2")),
+        ("log(x)*log(x)", "I(log(x)**2)"),
+        ("(x*z)**2", "I((x * z)**2)"),
+        ("x/z", "I(x / z)"),
+        ("a + log(x)/(z + i)", "I(log(x) / (z + i))"),
+        ("I(1 < x < 2)", "(1 < x) * (x < 2)"),
+        ("0 + poly(x, 2)", "raw=True"),
+    ],
+)
+def test_a_formula_that_would_not_do_what_it_seems_to(data, right, says):
+    assert says in refusal(f"y ~ {right}", data)
+
+
+@pytest.mark.parametrize(
+    "right", ["(x + z)**2", "a*a", "x*a + x*b", "(x + x:a)/z", "on/x", "x/a", "C(i)*C(i)"]
+)
+def test_a_formula_that_only_looks_like_one_of_those(data, right):
+    data = data.assign(on=(data.a == "p") * 1.0)
+    assert_same_span(read_design(f"y ~ {right}", data).X, patsy.dmatrix(right, data))
+
+
 def test_any_string_of_tokens_gives_a_design_or_an_input_error():
     tokens = [*"xxxyg012+-*/:^|(()),~=.`'", "log(", "C(", "poly(", "I(", "==", "'a'", "None", "Sum"]
     rng, frame = np.random.default_rng(2), small()
@@ -209,6 +240,26 @@ def test_names_that_are_not_text():
     assert_array_equal(design.new_rows({2020: [4]}).X, [[1, 4]])
 
 
+@pytest.mark.parametrize("name", ["weight ", "WEIGHT", "wieght"])
+def test_a_missing_column_and_the_nearest(name):
+    message = refusal("weight ~ x", small(**{name: 1}))
+    assert message.startswith(f'There is no column "weight" in data. Did you mean "{name}"?')
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("weight;dose;group\n1;2;a", 'sep=";"'),
+        ("weight\tdose\n1\t2", r'sep="\t"'),
+        ("Trial 7,,\nweight,dose,group\n1,2,a", "skiprows="),
+    ],
+)
+def test_a_file_that_was_misread(text, says):
+    message = refusal("weight ~ dose", pd.read_csv(io.StringIO(text)))
+    assert message.startswith('There is no column "weight"')
+    assert says in message
+
+
 def test_repeated_and_clashing_names():
     frame = small().set_axis(["y", "x", "x"], axis=1)
     assert '2 columns named "x"' in refusal("y ~ x", frame)
@@ -226,8 +277,6 @@ def test_repeated_and_clashing_names():
     ids=str,
 )
 def test_empty_rows_and_columns_change_nothing(options):
-    if "pyarrow" in options.values():
-        pytest.importorskip("pyarrow")
     text = "y,on,i,g,site,note\n1,True,1,a,5,\n,,,,,\n2,False,2,b,4,\n4,True,2,a,5,\n,,, ,,\n"
     frame = pd.read_csv(io.StringIO(text), **options)
     design = read_design("y ~ on + C(i) + g + (1 | site)", frame)
@@ -305,14 +354,39 @@ def test_declared_categories_may_differ_by_case():
 
 def test_dropped_rows_are_counted_and_teach_nothing():
     frame = pd.DataFrame(
-        {"y": 1.0, "x": [1, 0, 100, 5, NAN], "g": list("acbdb"), "t": [1, 1, 1, NAN, 1]}, [4] * 5
+        {"y": 1.0, "x": [1, NAN, 100, 0, NAN], "g": list("acbdb"), "t": [1, 1, 1, NAN, 1]}, [4] * 5
     )
     formula = "y ~ scale(log(x)) + g"
-    assert "log(x) is -inf in row 4 (position 1), where x is 0" in refusal(formula, frame[:3])
+    assert '"x" is nan in row 4 (position 1)' in refusal(formula, frame[:3])
     design = read_design(formula, frame, missing="drop", extra=["t"])
     assert (design.dropped, list(design.frame)) == (3, ["y", "x", "g", "t"])
     assert_allclose(design.X, [[1, -1, 0], [1, 1, 1]])
     assert "none is left" in refusal("y ~ x", small(x=NAN), missing="drop")
+
+
+@pytest.mark.parametrize("missing", ["raise", "drop"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "log(x) ~ y",
+        "y ~ log(x)",
+        "y ~ sqrt(x - 1)",
+        "I(1/x) ~ y",
+        "y ~ I(x/x)",
+        "y ~ I(log(x) > 0)",
+    ],
+)
+def test_an_undefined_value_is_not_a_missing_one(formula, missing):
+    message = refusal(formula, small(x=[1, 0, 2, 3]), missing=missing)
+    assert "in row 3, where x is 0" in message
+    assert "drop" not in message
+
+
+def test_text_is_sorted_by_code_point_and_an_order_makes_no_polynomial_contrasts():
+    g = ["b", "a", "B2", "é"]
+    assert read_design("y ~ 0 + g", small(g=g)).columns == ("g[B2]", "g[a]", "g[b]", "g[é]")
+    ordered = read_design("y ~ g", small(g=pd.Categorical(g, g, ordered=True)))
+    assert_array_equal(ordered.X[:, 1:], np.eye(4)[:, 1:])
 
 
 def test_no_rows():
@@ -383,6 +457,91 @@ def test_groups():
     assert read_design("y ~ x", small()).new_rows({"x": 1}).group_index is None
 
 
+DAYS = pd.to_datetime(["2024-01-02", "2024-01-03"])
+
+
+def grouped(labels):
+    return small(g=pd.Series(labels).take([0, 1, 0, 1]).array)
+
+
+@pytest.mark.parametrize("term", ["(1 | g)", "C(g)"])
+@pytest.mark.parametrize(
+    ("labels", "typed"),
+    [
+        *((["East", "North"], typed) for typed in (" North", "North\xa0")),
+        *(([2, 3], typed) for typed in ("3", 3.0, np.float32(3))),
+        (["2", "3"], 3),
+        *((DAYS, typed) for typed in ("2024-01-03", "2024-01-03T00:00", datetime.date(2024, 1, 3))),
+        (DAYS.date, DAYS[1]),
+        (DAYS.astype(str), np.datetime64("2024-01-03")),
+        (DAYS.tz_localize("UTC"), DAYS[1].tz_localize("UTC").tz_convert("Asia/Tokyo")),
+    ],
+)
+def test_a_label_typed_another_way_is_matched(labels, typed, term):
+    analysis = cb.regression(f"y ~ {term}", grouped(labels), **({"tau": 1} if "|" in term else {}))
+    design = analysis.recipe.table.design
+    rows = design.new_rows({"g": [typed]})
+    assert (rows.group_index if design.group else rows.X[:, 1]) == [1]
+    more = analysis.update({"y": [1.0], "g": [typed]}).recipe.table.design
+    assert (more.columns, more.levels) == (design.columns, design.levels)
+    assert (more.group_index if design.group else more.X[:, 1])[-1] == 1
+
+
+@pytest.mark.parametrize("term", ["(1 | g)", "C(g)"])
+@pytest.mark.parametrize(
+    ("labels", "typed"),
+    [
+        *((["Ayr", "New York"], typed) for typed in ("new york", "NewYork", "NEW_YORK.")),
+        (pd.Categorical(["East", "North"]), "north"),
+        (["Ann", "Zoë"], "Zoe"),
+        *(([2, 3], typed) for typed in ("3.0", "03", Decimal("3.00"))),
+        (["001", "007"], 7),
+        (np.float32([0.05, 0.1]), 0.1),
+        *(([False, True], typed) for typed in (1, "true")),
+        *((DAYS, typed) for typed in ("1/3/2024", "03.01.2024", "3 Jan 2024", 20240103)),
+        (DAYS.tz_localize("Asia/Tokyo"), "2024-01-03"),
+        (["2 Jan 2024", "3 Jan 2024"], DAYS[1]),
+        (pd.period_range("2024-01", periods=2, freq="M"), pd.Timestamp("2024-02-01")),
+        (pd.to_timedelta([1, 2], "D"), "2 days"),
+    ],
+)
+def test_a_label_that_may_be_a_fitted_one_is_refused(labels, typed, term):
+    analysis = cb.regression(f"y ~ {term}", grouped(labels), **({"tau": 1} if "|" in term else {}))
+    for call in (analysis.recipe.new_rows, analysis.update):
+        with pytest.raises(InputError, match="Did you mean") as caught:
+            call({"y": [1.0], "g": [typed]})
+        assert str(pd.Series(labels).tolist()[1]) in str(caught.value).partition("Did you")[2]
+
+
+@pytest.mark.parametrize(
+    ("labels", "new"),
+    [
+        (["site10", "site11"], "site12"),
+        (["1-11", "2-11"], "11-1"),
+        (["A", "B"], "A-"),
+        ([1, 2], -1),
+        ([2**60, 2**60 + 1], 2**60 + 2),
+        (DAYS, "2024-03-01"),
+        (DAYS, "2024-01-03 12:00"),
+        (DAYS, "new"),
+        (["01/03/2024", "02/03/2024"], "03/01/2024"),
+    ],
+)
+def test_a_label_that_is_merely_near_is_a_new_group(labels, new):
+    assert read_design("y ~ (1 | g)", grouped(labels)).new_rows({"g": [new]}).group_index == [-1]
+
+
+def test_a_misspelt_column_of_groups_does_not_make_them_all_new():
+    with pytest.raises(InputError, match=r'no column "g" in new_data\. Did you mean "G "'):
+        read_design("y ~ x + (1 | g)", small()).new_rows({"x": [1], "G ": ["a"]})
+
+
+def test_declared_categories_may_be_added_that_differ_by_case():
+    analysis = cb.regression("y ~ g", grouped(pd.Categorical(["AA", "Aa"])))
+    more = analysis.update({"y": [1.0], "g": pd.Categorical(["aa"])})
+    assert more.recipe.columns == ("Intercept", "g[Aa]", "g[aa]")
+
+
 def test_new_rows_are_coded_like_the_fitted_ones(data):
     design = read_design("y ~ scale(x)*b + poly(z, 3) + bs(x, df=4) + C(i) + I(a == 'q')", data)
     for rows in ([17], [5, 3, 3], []):
@@ -398,7 +557,7 @@ def test_new_rows_are_coded_like_the_fitted_ones(data):
         ({"x": [0], "g": ["a"]}, "-inf in row 0"),
         ({"x": ["big"], "g": ["a"]}, 'row 0 is "big"'),
         ({"x": [1], "g": ["z"]}, '"g" is "z"'),
-        ({"x": [1]}, 'new_data is "g"'),
+        ({"x": [1]}, 'no column "g" in new_data'),
         ({"x": [1, 2], "g": ["a"]}, "x has 2, g has 1"),
         ([1, 2], "DataFrame"),
     ],
@@ -431,3 +590,63 @@ def test_a_design_costs_one_copy_of_the_data():
     frame = pd.DataFrame(np.ones((50_000, 21))).add_prefix("x")
     formula = "x0 ~ " + " + ".join(frame.columns[:0:-1])
     assert peak_bytes(lambda: read_design(formula, frame)) < 1.25 * frame.memory_usage().sum()
+
+
+# What is assumed of the parts of formulae that it does not document
+
+
+def tree(text):
+    return Parser(Scanner(text).scan(add_intercept=False)).parse()
+
+
+def test_formulae_s_scanner_and_parser_have_the_methods_that_are_overridden_and_called():
+    scanner = Scanner("^x")
+    assert (scanner.code, scanner.current, scanner.match("^"), scanner.current) == (
+        "^x",
+        0,
+        True,
+        1,
+    )
+    scanner.add_token("NUMBER", 2.0)
+    assert [(t.kind, t.lexeme, t.literal) for t in scanner.tokens] == [("NUMBER", "^", 2.0)]
+    assert callable(scanner.scan_token)
+    parser = Parser(Scanner("-f(x) z").scan(add_intercept=False))
+    assert parser.match(["PLUS", "MINUS"]) and parser.previous().kind == "MINUS"
+    assert isinstance(parser.call(), expr.Call)
+    assert (parser.at_end(), parser.peek().lexeme) == (False, "z")
+    assert isinstance(parser.unary(), expr.Variable)
+
+
+def test_formulae_s_tree():
+    whole = tree("`a b` ~ f(-g['u'], k=2) + (1 | h)")
+    call, group = whole.right.left, whole.right.right
+    assert (whole.operator.kind, whole.left.expression.lexeme) == ("TILDE", "`a b`")
+    assert (call.callee.name.lexeme, call.callee.level) == ("f", None)
+    assert (call.args[0].right.level.value, call.args[0].right.level.lexeme) == ("u", "'u'")
+    assert (call.args[1].name.name.lexeme, call.args[1].value.value) == ("k", 2)
+    assert (group.expression.operator.kind, group.expression.left) == ("PIPE", expr.Literal(1))
+    symbols = "+ - * / : ** == != < <= > >="
+    kinds = "PLUS MINUS STAR SLASH COLON STAR_STAR EQUAL_EQUAL BANG_EQUAL LESS LESS_EQUAL GREATER"
+    found = [tree(f"a {symbol} b").operator.kind for symbol in symbols.split()]
+    assert found == [*kinds.split(), "GREATER_EQUAL"]
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "says"),
+    [("a $", ScanError, None), ("a +", ParseError, "how to parse ''"), ("`a", IndexError, None)],
+)
+def test_formulae_s_errors(text, error, says):
+    with pytest.raises(error, match=says):
+        tree(text)
+
+
+def test_formulae_s_contrasts():
+    picked = pick_contrasts({1: ["a"], 2: ["a", "b"]})
+    assert picked == {1: [{"a": True}], 2: [{"a": True, "b": False}]}
+    assert pick_contrasts({1: [], 2: ["a"]}) == {1: [{}], 2: [{"a": False}]}
+    for coding in ("Treatment", "Sum"):
+        ours, theirs = (getattr(module, coding)("q") for module in (categorical, patsy))
+        for code in ("code_with_intercept", "code_without_intercept"):
+            found, expected = (getattr(each, code)(["p", "q", "r"]) for each in (ours, theirs))
+            assert_array_equal(found.matrix, expected.matrix)
+            assert found.labels[-1] == "r"

@@ -11,8 +11,18 @@ import pandas as pd
 
 from cookbook.errors import InputError
 from cookbook.formula import matrix, table
+from cookbook.formula.ambiguity import refuse_ambiguity
 from cookbook.formula.evaluation import Evaluator, Undefined
-from cookbook.formula.expressions import Apply, Category, Column, Expression, Factor, columns_of
+from cookbook.formula.expressions import (
+    Apply,
+    Category,
+    Column,
+    Factor,
+    columns_of,
+    is_spline,
+    key_of,
+)
+from cookbook.formula.pinned import Pinned, records
 from cookbook.formula.syntax import with_quotes
 from cookbook.formula.table import Codes, Floats, Levels, Mask
 from cookbook.formula.terms import Formula, read_formula, refuse_dot
@@ -62,15 +72,18 @@ class Design:
     group: str | None
     levels: tuple[Label, ...]
     group_index: Codes | None
+    pinned: Pinned
     _options: _Options
     _blocks: tuple[matrix.Block, ...]
     _categories: matrix.Categories
-    _learned: dict[Expression, Any]
 
     def new_rows(self, new_data: object) -> NewRows:
         """Code other rows with the fitted rows' centres, knots and levels."""
         data = table.as_frame(new_data, "new_data")
-        group = [name for name in map(str, data.columns) if name == self.group]
+        # A column "Site " is meant for "site": to pass over it would make every group new.
+        given = {str(name).strip().casefold() for name in data if str(name) not in self.predictors}
+        named = self.group in self.predictors or str(self.group).strip().casefold() in given
+        group = [self.group] if self.group is not None and named else []
         frame = table.select(data, [*self.predictors, *group], "new_data")
         for _, column in frame.items():
             if (gaps := table.gaps(column)).any():
@@ -80,23 +93,32 @@ class Design:
             for factor, labels in self._categories.items()
         }
         try:
-            X = matrix.fill(self._blocks, codes, Evaluator(frame, self._learned))
+            X = matrix.fill(self._blocks, codes, _evaluator(frame, self.pinned))
         except Undefined as error:
             raise InputError(f"In new_data, {error}") from None
         group_index = None if self.group is None else np.full(len(frame), -1, np.intp)
         if group:
-            group_index = table.levels(frame[group[0]], sort=False).codes_among(self.levels)
+            group_index = table.matched_codes(frame[group[0]], self.levels)
         return NewRows(frame.index, X, frame, group_index)
 
+    def more_rows(self, data: object) -> pd.DataFrame:
+        """Rows to go under `frame`: its columns, with each known label spelled as it is there."""
+        more = table.select(table.as_frame(data, "data").dropna(how="all"), self.frame, "data")
+        labelled = {column for _, column in self.pinned.levels} | {self.group}
+        for name in more:
+            if name in labelled:
+                more[name] = table.respelled(more[name], self.frame[name])
+        return more
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _build, (self.formula, self.frame, self._options, self.dropped)
+        return _build, (self.pinned, self.frame, self._options, self.dropped)
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r}, {len(self.y):,} rows, {len(self.columns):,} columns)"
 
 
 def read_design(
-    formula: str,
+    formula: str | Pinned,
     data: object,
     *,
     missing: str = "raise",
@@ -104,14 +126,15 @@ def read_design(
     success: Any = None,
     extra: Sequence[str] = (),
 ) -> Design:
-    """Apply a formula to a DataFrame, or to a dict of columns.
+    """Apply a formula to a table. A `Pinned` one learns nothing from its rows.
 
     `binary` reads the response as flips, of which `success` counts as 1. `extra` names further
     numeric columns to keep in `.frame`. A row with NaN or inf in anything used is refused, or
     under `missing="drop"` left out and counted. A wholly empty row is no observation at all.
     """
     one_of(missing, ("raise", "drop"), "missing")
-    if not isinstance(formula, str):
+    text = formula.formula if isinstance(formula, Pinned) else formula
+    if not isinstance(text, str):
         raise InputError(
             f"formula must be text like 'y ~ x', not {type(formula).__name__}. "
             "Pass it first, and the data second."
@@ -119,16 +142,9 @@ def read_design(
     if success is not None and not binary:
         raise InputError("success= is for a response with two outcomes. Pass family='bernoulli'.")
     data, options = table.as_frame(data, "data"), _Options(binary, success, tuple(map(str, extra)))
-    frame, dropped = _complete_rows(_used_columns(formula, data, options), data, missing)
-    while len(frame) or not dropped:
-        try:
-            return _build(formula, frame, options, dropped)
-        except Undefined as error:
-            assert error.rows is not None
-            if missing == "raise" or error.rows.all():
-                raise InputError(str(error) if error.rows.all() else f"{error} {_DROP}") from None
-            # Start again, since centres and levels must come from the kept rows alone.
-            frame, dropped = frame[~error.rows], dropped + int(error.rows.sum())
+    frame, dropped = _complete_rows(_used_columns(text, data, options), data, missing)
+    if len(frame) or not dropped:
+        return _build(formula, frame, options, dropped)
     raise InputError(
         f"All {dropped:,} rows lack a value in one of {table.listed(frame.columns)}, so none is "
         "left to fit. Remove the emptiest column from the formula."
@@ -177,19 +193,28 @@ def _gap(column: pd.Series, gaps: Mask) -> str:
     )
 
 
-def _build(text: str, frame: pd.DataFrame, options: _Options, dropped: int) -> Design:
-    formula, evaluate = read_formula(text), Evaluator(frame)
+def _build(given: str | Pinned, frame: pd.DataFrame, options: _Options, dropped: int) -> Design:
+    text, pinned = (given, None) if isinstance(given, str) else (given.formula, given)
+    formula, evaluate = read_formula(text), _evaluator(frame, pinned)
     y, raw_y, log_jacobian = _response(formula, evaluate, options)
     for name in options.extra:
         evaluate(Column(name))
-    found = {f: levels for f in formula.factors if (levels := _levels(f, frame)) is not None}
+    found = {f: levels for f in formula.factors if (levels := _levels(f, frame, pinned))}
+    if pinned is None:
+        refuse_ambiguity(text, lambda factor: factor not in found and _measured(factor, evaluate))
+    groups = None if formula.group is None else _groups(frame[formula.group], pinned)
     categories = {factor: levels.labels for factor, levels in found.items()}
-    blocks = matrix.plan(formula.terms, categories, len(frame))
-    groups = None
-    if formula.group is not None:
-        groups = table.levels(frame[formula.group], sort=False)
-        table.require_distinct(frame[formula.group], groups)
-        groups.codes.flags.writeable = False
+    codes = {factor: levels.codes for factor, levels in found.items()}
+    full = pinned.full_splines if pinned else _lack_level(formula, categories, codes, evaluate)
+    blocks = matrix.plan(formula.terms, categories, len(frame), full)
+    X = matrix.fill(blocks, codes, evaluate)
+    pinned = pinned or Pinned(
+        text,
+        records(evaluate.learned),
+        evaluate.levels | {key_of(factor): labels for factor, labels in categories.items()},
+        groups.labels if groups else (),
+        full,
+    )
     terms: dict[str, tuple[str, ...]] = {}
     for block in blocks:
         terms[block.term] = (*terms.get(block.term, ()), *block.names)
@@ -197,7 +222,7 @@ def _build(text: str, frame: pd.DataFrame, options: _Options, dropped: int) -> D
         formula=text,
         response=formula.response_name,
         y=y,
-        X=matrix.fill(blocks, {f: levels.codes for f, levels in found.items()}, evaluate),
+        X=X,
         columns=tuple(name for block in blocks for name in block.names),
         terms=terms,
         predictors=formula.predictors,
@@ -208,11 +233,35 @@ def _build(text: str, frame: pd.DataFrame, options: _Options, dropped: int) -> D
         group=formula.group,
         levels=groups.labels if groups else (),
         group_index=groups.codes if groups else None,
+        pinned=pinned,
         _options=options,
         _blocks=blocks,
         _categories=categories,
-        _learned=evaluate.learned,
     )
+
+
+def _evaluator(frame: pd.DataFrame, pinned: Pinned | None) -> Evaluator:
+    return Evaluator(frame, pinned.bases(), pinned.levels) if pinned else Evaluator(frame)
+
+
+def _measured(factor: Factor, evaluate: Evaluator) -> bool:
+    values = evaluate(factor)  # type: ignore[arg-type]
+    return not (values.size and np.isin(values, (0, 1)).all())
+
+
+def _lack_level(
+    formula: Formula, categories: matrix.Categories, codes: dict[Factor, Codes], evaluate: Evaluator
+) -> bool:
+    """Would full splines fit more than centred ones? The text cannot say: a column may be all 1."""
+    if not any(map(is_spline, formula.factors)):
+        return False
+    plans = [matrix.plan(formula.terms, categories, len(evaluate.frame), b) for b in (False, True)]
+    centred, full = ([block.names for block in blocks] for blocks in plans)
+    if centred == full:
+        return False
+    X = (matrix.fill(blocks, codes, evaluate) for blocks in plans)
+    fewer, more = (np.linalg.matrix_rank(x / np.abs(x).max(axis=0).clip(1e-300)) for x in X)
+    return bool(more > fewer)
 
 
 def _response(
@@ -240,11 +289,24 @@ def _frozen(values: Floats) -> Floats:
     return values
 
 
-def _levels(factor: Factor, frame: pd.DataFrame) -> Levels | None:
+def _groups(column: pd.Series, pinned: Pinned | None) -> Levels:
+    if pinned:
+        groups = Levels(pinned.groups, table.known_codes(column, pinned.groups))
+    else:
+        groups = table.levels(column, sort=False)
+        table.require_distinct(column, groups)
+    groups.codes.flags.writeable = False
+    return groups
+
+
+def _levels(factor: Factor, frame: pd.DataFrame, pinned: Pinned | None) -> Levels | None:
     """A categorical factor's levels; None for a numeric one."""
     if isinstance(factor, Apply):
         return None
     column = frame[columns_of(factor)[0]]
+    if pinned:
+        labels = pinned.levels.get(key_of(factor))
+        return Levels(labels, table.known_codes(column, labels)) if labels else None
     if isinstance(factor, Column) and table.holds_numbers(column):
         return None
     levels = table.levels(column, sort=True)

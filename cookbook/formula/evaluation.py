@@ -1,6 +1,5 @@
 """Computing a formula's expressions on a table."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +7,18 @@ import numpy as np
 import pandas as pd
 
 from cookbook.errors import InputError
-from cookbook.formula import table
-from cookbook.formula.expressions import Apply, Column, Expression, Match, columns_of, parts_of
-from cookbook.formula.table import Floats, Mask
+from cookbook.formula import bases, table
+from cookbook.formula.expressions import (
+    Apply,
+    Column,
+    Expression,
+    Key,
+    Match,
+    columns_of,
+    key_of,
+    parts_of,
+)
+from cookbook.formula.table import Floats
 from cookbook.inputs import Label
 from cookbook.limits import LARGEST_VALUE
 from cookbook.pasted import show
@@ -18,24 +26,21 @@ from cookbook.pasted import show
 # Without a derivative everywhere, or not one-to-one.
 _IRREVERSIBLE = {
     np.abs, np.sin, np.cos, np.equal, np.not_equal, np.less, np.less_equal, np.greater,
-    np.greater_equal,
+    np.greater_equal, bases.bs,
 }  # fmt: skip
 
 
 class Undefined(InputError):
-    """Some rows have no finite value. They may be dropped, if the user allows it."""
-
-    def __init__(self, message: str, rows: Mask | None = None) -> None:
-        super().__init__(message)
-        self.rows = rows
+    """The formula has no finite value in some row. That is not a missing value, to be dropped."""
 
 
 @dataclass
 class Evaluator:
-    """`learned` is what the fitted rows taught: a centre, some knots, a set of levels."""
+    """`learned` and `levels` are what the fitted rows taught. What they lack, these rows teach."""
 
     frame: pd.DataFrame
-    learned: dict[Expression, Any] = field(default_factory=dict)
+    learned: dict[Key, bases.Basis] = field(default_factory=dict)
+    levels: dict[Key, tuple[Label, ...]] = field(default_factory=dict)
 
     def __call__(self, expression: Expression) -> Floats:
         """Each step is checked, or one log(0) in scale(log(x)) would spoil every row."""
@@ -49,6 +54,14 @@ class Evaluator:
                 return self.checked(name, values, columns_of(expression))
         return np.broadcast_to(expression, len(self.frame))
 
+    def in_full(self, call: Apply) -> Floats:
+        """A spline with the one more column that lets it fit any level."""
+        self(call)  # which learns its knots, and checks each row
+        spline = self.learned[key_of(call)]
+        assert isinstance(spline, bases.Spline)
+        x = self(call.arguments[0])
+        return spline.in_full(x) if len(x) else np.empty((0, call.width + 1))
+
     def checked(self, name: str, values: Floats, columns: list[str] | None = None) -> Floats:
         if (large := table.too_large(values)) is None:
             return values
@@ -60,7 +73,7 @@ class Evaluator:
             causes = (f"{c} is {self.frame[c].iloc[first]}" for c in dict.fromkeys(columns))
             problem += f", where {' and '.join(causes)}"
         if undefined.any():
-            raise Undefined(f"{problem}. Correct the value or change the formula.", rows)
+            raise Undefined(f"{problem}. Correct or remove that row, or change the formula.")
         raise InputError(f"{problem}, past the limit of {LARGEST_VALUE:g}. Use larger units.")
 
     def log_jacobian(self, response: Apply) -> Floats | None:
@@ -75,7 +88,7 @@ class Evaluator:
 
         def at(part: Expression, z: Any) -> Any:
             if isinstance(part, Apply):
-                function = self.learned[part] if part.learns else part.function
+                function = self.learned[key_of(part)] if part.learns else part.function
                 return function(*(at(argument, z) for argument in part.arguments))
             return z if isinstance(part, Column) else part
 
@@ -89,27 +102,29 @@ class Evaluator:
         return np.log(np.abs(slope)) if certain else None
 
     def _match(self, match: Match) -> Floats:
-        column = self.frame[match.column]
-        if match not in self.learned:
+        column, key = self.frame[match.column], key_of(match)
+        if key not in self.levels:
             found = table.levels(column, sort=True)
             table.require_distinct(column, found)
-            self.learned[match] = found.labels
-        labels = self.learned[match]
+            self.levels[key] = found.labels
+        labels = self.levels[key]
         matches = table.known_codes(column, labels) == position(match.level, labels, match.column)
         return matches.astype(np.float64)
 
     def _apply(self, call: Apply, arguments: list[Floats]) -> Floats:
-        function: Callable[..., Any] = call.function
-        if call.learns:
-            if call not in self.learned:
-                _require_spread(call, arguments[0])
-                self.learned[call] = call.function()
-            if not len(self.frame):
-                return np.empty((0, call.width))
-            function = self.learned[call]
+        key, options = key_of(call), dict(call.options)
+        if learning := call.learns and key not in self.learned:
+            _require_spread(call, arguments[0])
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(function(*arguments, **dict(call.options)), np.float64)
+                if learning:
+                    self.learned[key] = call.function(*arguments, **options)
+                if not call.learns:
+                    values = np.asarray(call.function(*arguments, **options), np.float64)
+                elif len(self.frame):
+                    values = self.learned[key](*arguments)
+                else:
+                    values = np.empty((0, call.width))
         except (ValueError, TypeError, ArithmeticError) as error:
             raise InputError(
                 f"{call.name} cannot be computed: {error}. Change its arguments."
@@ -129,9 +144,7 @@ def position(level: Label, labels: tuple[Label, ...], column: str) -> int:
 
 
 def _require_spread(call: Apply, x: Floats) -> None:
-    if dict(call.options).get("raw"):
-        return
-    needed = 1 if call.function.__name__ == "Center" else call.width + 1
+    needed = 1 if call.function is bases.center else call.width + 1
     distinct = len(pd.unique(x[:1000]))  # nearly always enough, and far quicker than all
     if distinct < needed and (distinct := len(pd.unique(x))) < needed:
         raise InputError(

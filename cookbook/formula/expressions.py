@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 from formulae import expr
-from formulae.transforms import BSpline, Center, Polynomial, Scale
 
 from cookbook.errors import InputError
+from cookbook.formula import bases
 from cookbook.formula.syntax import Node, is_column, operator_of, quoted, written
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
@@ -26,9 +26,11 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "STAR_STAR": np.power, "EQUAL_EQUAL": np.equal, "BANG_EQUAL": np.not_equal, "LESS": np.less,
     "LESS_EQUAL": np.less_equal, "GREATER": np.greater, "GREATER_EQUAL": np.greater_equal,
 }  # fmt: skip
-# These learn from the rows that they first see, and treat later rows alike.
-_LEARNING = {
-    "center": Center, "scale": Scale, "standardize": Scale, "poly": Polynomial, "bs": BSpline,
+COMPARISONS = ("EQUAL_EQUAL", "BANG_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+# These learn from the rows that they first see, and give the function that is then applied.
+_LEARNING: dict[str, Callable[..., Any]] = {
+    "center": bases.center, "scale": bases.scale, "standardize": bases.scale, "poly": bases.poly,
+    "bs": bases.bs,
 }  # fmt: skip
 # Their options, in order. The bounds keep a formula from asking for hours or gigabytes.
 _OPTIONS: dict[str, dict[str, range | type]] = {
@@ -69,7 +71,7 @@ class Apply:
 
     @property
     def learns(self) -> bool:
-        return isinstance(self.function, type)
+        return self.function in _LEARNING.values()
 
     @property
     def width(self) -> int:
@@ -89,6 +91,7 @@ class Category:
 
 type Expression = Column | Match | Apply | float
 type Factor = Column | Apply | Category
+type Key = tuple[str, ...]
 
 
 def read_factor(node: Node) -> Factor:
@@ -111,6 +114,15 @@ def parts_of(whole: Expression | Category) -> Iterator[Expression | Category]:
 def columns_of(whole: Expression | Category) -> list[str]:
     leaves = (part for part in parts_of(whole) if isinstance(part, Column | Match | Category))
     return [leaf.name if isinstance(leaf, Column) else leaf.column for leaf in leaves]
+
+
+def key_of(part: Factor | Match) -> Key:
+    """Its name alone would not tell scale(log(x)) from scale(`log(x)`)."""
+    return (part.name, *columns_of(part))
+
+
+def is_spline(factor: Factor) -> bool:
+    return isinstance(factor, Apply) and factor.function is bases.bs
 
 
 def _callee(node: Node) -> str | None:
@@ -179,6 +191,7 @@ def _call(node: Node) -> Apply:
         or (callee == "bs" and "df" not in values)
     ):
         raise _misused(node, callee)
+    function = bases.powers if values.get("raw") else function
     return Apply(written(node), function, (_expression(argument),), tuple(values.items()))
 
 

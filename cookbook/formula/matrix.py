@@ -12,7 +12,7 @@ from formulae.contrasts import pick_contrasts
 
 from cookbook.errors import InputError
 from cookbook.formula.evaluation import Evaluator, position
-from cookbook.formula.expressions import Apply, Category, Factor
+from cookbook.formula.expressions import Apply, Category, Factor, is_spline
 from cookbook.formula.table import Codes, Floats
 from cookbook.formula.terms import Term
 from cookbook.inputs import Label
@@ -29,6 +29,7 @@ class Coded:
     factor: Factor
     names: tuple[str, ...]
     contrast: Floats | None = None
+    full_spline: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,24 @@ class Block:
         return [":".join(names) or "Intercept" for names in combinations]
 
 
-def plan(terms: Sequence[Term], categories: Categories, rows: int) -> tuple[Block, ...]:
-    """The blocks of the design, in the formula's order."""
+def plan(
+    terms: Sequence[Term], categories: Categories, rows: int, full_splines: bool
+) -> tuple[Block, ...]:
+    """The blocks of the design, in the formula's order.
 
-    def width(factor: Factor, in_full: bool = True) -> int:
+    B-splines sum to 1, as a category's indicators do. With `full_splines` they are coded by the
+    same rule: all are kept, unless another term holds their sum.
+    """
+
+    def width(factor: Factor, in_full: bool) -> int:
         if factor in categories:
             return len(categories[factor]) - (not in_full)
-        return factor.width if isinstance(factor, Apply) else 1
+        return factor.width + in_full if isinstance(factor, Apply) else 1
 
     # The design spans all of a term's cells, so this check can come before the work of coding.
-    require_room(rows, max(prod(map(width, term)) for term in terms), categories)
-    codings = list(_codings(terms, categories))
+    require_room(rows, max(prod(width(f, f in categories) for f in t) for t in terms), categories)
+    splines = {factor for term in terms for factor in term if full_splines and is_spline(factor)}
+    codings = list(_codings(terms, {*categories, *splines}))
     columns = sum(prod(width(*item) for item in coding.items()) for _, coding in codings)
     require_room(rows, columns, categories)
     blocks = tuple(
@@ -77,13 +85,7 @@ def fill(blocks: Sequence[Block], codes: Mapping[Factor, Codes], evaluate: Evalu
     X = np.empty((rows, sum(map(len, names))), order="F")
     columns = iter(X.T)
     for block, block_names in zip(blocks, names, strict=True):
-        # For each factor: its columns, and which of their entries each row takes.
-        sources = [
-            (np.atleast_2d(evaluate(coded.factor).T), slice(None))  # type: ignore[arg-type]
-            if coded.contrast is None
-            else (coded.contrast.T, codes[coded.factor])
-            for coded in block.factors
-        ]
+        sources = [_source(coded, codes, evaluate) for coded in block.factors]
         choices = product(*(values for values, _ in sources))
         for name, choice in zip(block_names, choices, strict=True):
             factors = (values[take] for values, (_, take) in zip(choice, sources, strict=True))
@@ -95,6 +97,16 @@ def fill(blocks: Sequence[Block], codes: Mapping[Factor, Codes], evaluate: Evalu
                 evaluate.checked(name, column)
     X.flags.writeable = False
     return X
+
+
+def _source(
+    coded: Coded, codes: Mapping[Factor, Codes], evaluate: Evaluator
+) -> tuple[Floats, Codes | slice]:
+    """A factor's columns, and which of their entries each row takes."""
+    if coded.contrast is not None:
+        return coded.contrast.T, codes[coded.factor]
+    compute = evaluate.in_full if coded.full_spline else evaluate
+    return np.atleast_2d(compute(coded.factor).T), slice(None)  # type: ignore[arg-type]
 
 
 def require_room(rows: int, columns: int, categories: Categories) -> None:
@@ -114,29 +126,31 @@ def require_room(rows: int, columns: int, categories: Categories) -> None:
 
 
 def _codings(
-    terms: Sequence[Term], categories: Categories
+    terms: Sequence[Term], levelled: set[Factor]
 ) -> Iterator[tuple[Term, dict[Factor, bool]]]:
     """Each block's factors, and whether each keeps all its levels, so that none is redundant.
 
     Terms can overlap only if they have the same numeric factors. Among those, simpler terms must
     choose first, whatever their order in the formula; formulae leaves that to its caller.
+    Splines choose last, so that `0 + bs(x) + g` has a coefficient for each level of g.
     """
     families: dict[frozenset[Factor], dict[Term, list[Factor]]] = defaultdict(dict)
-    for term in sorted(terms, key=len):
-        numeric = frozenset(factor for factor in term if factor not in categories)
-        families[numeric][term] = [factor for factor in term if factor in categories]
+    for term in sorted(terms, key=lambda term: (sum(map(is_spline, term)), len(term))):
+        numeric = frozenset(factor for factor in term if factor not in levelled)
+        families[numeric][term] = [factor for factor in term if factor in levelled]
     picked = {}
     for family in families.values():
         picked.update(pick_contrasts(family))
     for term in terms:
         for coding in picked[term]:
-            yield term, {f: coding.get(f, True) for f in term if f in coding or f not in categories}
+            yield term, {f: coding.get(f, False) for f in term if f in coding or f not in levelled}
 
 
 def _code(factor: Factor, in_full: bool, categories: Categories) -> Coded:
     if factor not in categories:
-        if isinstance(factor, Apply) and factor.width > 1:
-            return Coded(factor, tuple(f"{factor.name}[{i}]" for i in range(factor.width)))
+        if isinstance(factor, Apply) and (width := factor.width + in_full) > 1:
+            names = tuple(f"{factor.name}[{i}]" for i in range(width))
+            return Coded(factor, names, full_spline=in_full)
         return Coded(factor, (factor.name,))
     labels, coding = categories[factor], Treatment()
     if isinstance(factor, Category):

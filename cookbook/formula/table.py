@@ -1,7 +1,6 @@
 """The user's columns, read as numbers or as levels."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_scalar
 
+from cookbook import arrow
 from cookbook.errors import InputError
+from cookbook.formula import spelling
 from cookbook.formula.syntax import quoted
-from cookbook.inputs import Label
+from cookbook.inputs import Label, is_arrow
 from cookbook.limits import LARGEST_VALUE
-from cookbook.options import one_of
+from cookbook.options import nearest
 from cookbook.pasted import show
 
 type Floats = NDArray[np.float64]
@@ -39,26 +40,35 @@ class Levels:
 
     def codes_among(self, labels: Sequence[Label]) -> Codes:
         """Each row's place among other labels, or -1."""
-        places = {_key(label): place for place, label in enumerate(labels)}
-        return np.array([places.get(_key(own), -1) for own in self.labels], np.intp)[self.codes]
+        places = {spelling.key(label): place for place, label in enumerate(labels)}
+        same = {label: place for place, label in enumerate(labels)}
+        found = [
+            same[own] if own in same else places.get(spelling.key(own), -1) for own in self.labels
+        ]
+        return np.array([*found, -1], np.intp)[self.codes]  # the code of a missing value is -1
 
 
 def as_frame(data: object, name: str) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
-        return data
+        return arrow.mended(data)
+    if is_arrow(data):
+        return arrow.read_table(data, name)
     if not isinstance(data, Mapping):
         raise InputError(
-            f"{name} must be a pandas DataFrame or a dict of columns, "
-            f"not {type(data).__name__}. To read a file, use pandas.read_csv."
+            f"{name} must be a table (a pandas or polars DataFrame, an Arrow table or a dict of "
+            f"columns), not {type(data).__name__}. To read a file, use pandas.read_csv; to run a "
+            "lazy query, its .collect()."
         )
+    data = {k: arrow.read_column(v, str(k)).array if is_arrow(v) else v for k, v in data.items()}
     try:
         one_row = bool(data) and all(map(is_scalar, data.values()))
-        return pd.DataFrame(dict(data), index=[0] if one_row else None)
+        frame = pd.DataFrame(data, index=[0] if one_row else None)
     except (ValueError, TypeError) as error:
         shapes = listed(f"{key} has {len(v)}" for key, v in data.items() if hasattr(v, "index"))
         raise InputError(
             f"{name} does not make a table ({error}; {shapes}). Give each column one value a row."
         ) from None
+    return arrow.mended(frame)
 
 
 def select(data: pd.DataFrame, used: Iterable[str], name: str) -> pd.DataFrame:
@@ -70,14 +80,25 @@ def select(data: pd.DataFrame, used: Iterable[str], name: str) -> pd.DataFrame:
     for column in used:
         if not labels:
             raise InputError(f"{name} has no columns. Pass a table with {show(column)} in it.")
-        if column not in labels:  # one_of would list them all for each of 2,000 columns
-            one_of(column, labels, f"A column wanted from {name}")
+        if column not in labels:
+            raise no_column(column, list(labels), name)
         if len(labels[column]) > 1:
             raise InputError(
                 f"{name} has {len(labels[column])} columns named {show(column)}. Rename them."
             )
         columns[column] = data[labels[column][0]]
     return pd.DataFrame(columns, index=data.index, copy=False)
+
+
+def no_column(wanted: str, names: list[str], name: str) -> InputError:
+    remedy = nearest(wanted, names) or " Use one of its columns, or add this one."
+    if len(names) == 1 and (separator := re.search(r"[;,\t|]", names[0])):
+        remedy = f" It has just one column, so read the file with sep={show(separator[0])}."
+    elif len(names) > 1 and all(column.startswith("Unnamed: ") for column in names[1:]):
+        remedy = " If the file has a title above its header, read it with skiprows=."
+    return InputError(
+        f"There is no column {show(wanted)} in {name}.{remedy} It has {listed(map(show, names))}."
+    )
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -138,27 +159,53 @@ def levels(column: pd.Series, *, sort: bool) -> Levels:
     return Levels(tuple(labels), codes)
 
 
-def known_codes(column: pd.Series, labels: tuple[Label, ...]) -> Codes:
-    """Each row's place among the levels of the fitted rows."""
+def matched_codes(column: pd.Series, labels: tuple[Label, ...], *, strict: bool = True) -> Codes:
+    """Each row's place among the fitted levels, or -1. If `strict`, a lookalike is refused."""
     found = levels(column, sort=False)
     codes = found.codes_among(labels)
+    new = [found.labels[code] for code in pd.unique(found.codes[codes < 0]) if code >= 0]
+    for label, fitted in spelling.lookalikes(new, labels) if new and strict else ():
+        rows = found.codes == found.labels.index(label)
+        raise InputError(
+            f"Column {show(column.name)} is {show(label)} in {row(column.index, rows)}, which no "
+            f"fitted row had. Did you mean {show(fitted)}? Write it so; or, if it is new, give it "
+            "a label that is plainly different."
+        )
+    return codes
+
+
+def known_codes(column: pd.Series, labels: tuple[Label, ...]) -> Codes:
+    """Each row's place among the levels of the fitted rows."""
+    codes = matched_codes(column, labels)
     if (unseen := codes < 0).any():
         raise InputError(
-            f"Column {show(column.name)} is {show(found.labels[found.codes[unseen][0]])} in "
+            f"Column {show(column.name)} is {show(_label(column[unseen].iloc[0]))} in "
             f"{row(column.index, unseen)} of new_data, but no fitted row had that level. "
             f"Use one of {listed(map(show, labels))}."
         )
     return codes
 
 
+def respelled(column: pd.Series, fitted: pd.Series) -> pd.Series:
+    """A column of labels to go under `fitted`, with that one's own value for each known label."""
+    known = levels(fitted, sort=False)
+    declared = all(isinstance(each.dtype, pd.CategoricalDtype) for each in (column, fitted))
+    codes = matched_codes(column, known.labels, strict=not declared)
+    own = fitted.iloc[np.unique(known.codes, return_index=True)[1][codes]].set_axis(column.index)
+    if (codes >= 0).all():
+        return own
+    return own.astype(object).where(codes >= 0, column.astype(object)).infer_objects()
+
+
 def require_distinct(column: pd.Series, found: Levels) -> None:
     """Refuse a category with one level, or with two that a reader would take for one."""
     # Genotypes such as "Aa" and "aa" are real, so declared categories may differ by case alone.
-    likeness = _key if isinstance(column.dtype, pd.CategoricalDtype) else _likeness
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    likeness = spelling.key if declared else spelling.likeness
     first: dict[str, Label] = {}
     for code, label in enumerate(found.labels):
         if (twin := first.setdefault(likeness(label), label)) is not label:
-            spaces = _key(twin) == _key(label)
+            spaces = spelling.key(twin) == spelling.key(label)
             raise InputError(
                 f"Column {show(column.name)} has both {show(twin)} and, in "
                 f"{row(column.index, found.codes == code)}, {show(label)}. If they are one level, "
@@ -218,20 +265,8 @@ def _floats(column: pd.Series) -> Floats:
 
 def _label(value: Any) -> Label:
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    plain = isinstance(value, str | int | float) and not isinstance(value, bool)
+    plain = isinstance(value, int | float) and not isinstance(value, bool)
     return value if plain else str(value)
-
-
-def _key(label: Label) -> str:
-    """The same for 2, 2.0, "2" and " 2", and for both of Unicode's spellings of an accent."""
-    whole = isinstance(label, float) and label.is_integer()
-    return " ".join(unicodedata.normalize("NFC", str(int(label) if whole else label)).split())
-
-
-def _likeness(label: Label) -> str:
-    """Also blind to case, width, a final full stop and characters that do not show."""
-    text = unicodedata.normalize("NFKC", _key(label)).casefold().rstrip(".")
-    return text if text.isprintable() else "".join(filter(str.isprintable, text))
 
 
 def _is_time(column: pd.Series) -> bool:

@@ -12,7 +12,16 @@ from functools import cached_property, lru_cache
 from formulae import expr
 
 from cookbook.errors import InputError
-from cookbook.formula.expressions import Apply, Category, Column, Factor, columns_of, read_factor
+from cookbook.formula.expressions import (
+    Apply,
+    Category,
+    Column,
+    Expression,
+    Factor,
+    columns_of,
+    parts_of,
+    read_factor,
+)
 from cookbook.formula.syntax import Node, is_column, operator_of, parse, quoted, written
 from cookbook.limits import DESIGN_COLUMNS
 from cookbook.pasted import show
@@ -33,6 +42,11 @@ class Formula:
     @cached_property
     def factors(self) -> tuple[Factor, ...]:
         return tuple(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @cached_property
+    def parts(self) -> tuple[Expression | Category, ...]:
+        """All that it computes, on either side. Each comes before the parts inside it."""
+        return tuple(part for whole in (self.response, *self.factors) for part in parts_of(whole))
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -134,7 +148,7 @@ def _summands(node: Node) -> list[tuple[bool, Node]]:
 def _sum(parts: list[tuple[bool, Node]]) -> list[Term]:
     terms: dict[frozenset[Factor], Term] = {}
     for added, part in parts:
-        for term in _expand(part):
+        for term in expand(part):
             if added:
                 terms.setdefault(frozenset(term), term)
             elif terms.pop(frozenset(term), None) is None:
@@ -146,7 +160,7 @@ def _sum(parts: list[tuple[bool, Node]]) -> list[Term]:
     return list(terms.values())
 
 
-def _expand(node: Node) -> list[Term]:
+def expand(node: Node) -> list[Term]:
     if isinstance(node, expr.Grouping):
         return _sum(_summands(node.expression))
     if isinstance(node, expr.Literal | expr.Unary | expr.Assign):
@@ -158,12 +172,12 @@ def _expand(node: Node) -> list[Term]:
         case None:
             return [(read_factor(node),)]
         case "COLON":
-            return _distinct(_products(_expand(node.left), _expand(node.right)))
+            return _distinct(_products(expand(node.left), expand(node.right)))
         case "STAR":
-            left, right = _expand(node.left), _expand(node.right)
+            left, right = expand(node.left), expand(node.right)
             return _distinct([*left, *right, *_products(left, right)])
         case "SLASH":
-            left, right = _expand(node.left), _expand(node.right)
+            left, right = expand(node.left), expand(node.right)
             outer = tuple(factor for term in left for factor in term)
             return _distinct([*left, *_products([outer], right)])
         case "STAR_STAR":
@@ -174,7 +188,7 @@ def _expand(node: Node) -> list[Term]:
 
 
 def _power(node: Node) -> list[Term]:
-    terms = base = _expand(node.left)
+    terms = base = expand(node.left)
     order = _whole(node.right)
     if len(base) < 2 or order < 1:
         arithmetic = written(node).replace(" ** ", "**")

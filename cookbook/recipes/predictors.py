@@ -16,7 +16,7 @@ from cookbook.exact.gaussian import null_space
 from cookbook.exact.penalty import Penalty
 from cookbook.exact.support import POSITIVE, REAL
 from cookbook.form import Axis
-from cookbook.formula import Design, read_design
+from cookbook.formula import Design, Pinned, read_design
 from cookbook.formula.table import as_frame
 from cookbook.inputs import Missing, Rows, read_rows
 from cookbook.naming import variable_name
@@ -80,7 +80,7 @@ class Table(NamedTuple):
 
 
 def read_table(
-    formula: str, data: object, family: str, options: dict[str, Any], missing: Missing
+    formula: str | Pinned, data: object, family: str, options: dict[str, Any], missing: Missing
 ) -> Table:
     options = {name: value for name, value in options.items() if value is not None}
     sizes = {name: options[name] for name in ("exposure", "trials") if name in options}
@@ -240,7 +240,7 @@ class Regression(Recipe):
     def data_arguments(self) -> dict[str, Any]:
         design = self.table.design
         return {
-            "formula": design.formula,
+            "formula": design.pinned,
             "data": design.frame,
             "family": self.table.family,
         } | self.table.options
@@ -251,10 +251,7 @@ class Regression(Recipe):
         return super().prior_arguments() | whole
 
     def joined(self, data: object, *, missing: Missing = "raise") -> tuple[dict[str, Any], int]:
-        before, more = self.table.design.frame, as_frame(data, "data").rename(columns=str)
-        for column in before:
-            one_of(column, more.columns, "a column that the new data need")
-        more = more.dropna(how="all")[list(before)]
+        before, more = self.table.design.frame, self.table.design.more_rows(data)
         numbered = more.index.dtype.kind == before.index.dtype.kind == "i"
         if numbered and more.index.isin(before.index).any():  # both count from 0, so count on
             more = more.set_axis(more.index + before.index.max() + 1)
@@ -266,4 +263,5 @@ class Regression(Recipe):
         design = read_table(
             self.table.design.formula, both, self.table.family, self.table.options, missing
         ).design
-        return self.data_arguments() | {"data": design.frame}, design.dropped
+        relearned = {"formula": design.pinned, "data": design.frame}
+        return self.data_arguments() | relearned, design.dropped

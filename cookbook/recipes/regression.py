@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from cookbook import priors
 from cookbook.analysis import Analysis
 from cookbook.errors import InputError
+from cookbook.formula import Pinned
 from cookbook.inputs import Missing
 from cookbook.options import one_of, positive_number
 from cookbook.priors import Prior
@@ -25,7 +26,7 @@ _ONLY_FOR = {
 
 
 def regression(
-    formula: str,
+    formula: str | Pinned,
     data: object,
     intercept: Prior | None = None,
     slopes: Prior | Mapping[str, Prior] | None = None,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cookbook import priors
+from cookbook.defaults import SAVED
 from cookbook.errors import ImproperPosterior, InputError
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.support import POSITIVE, REAL, UNIT, Support
@@ -73,7 +74,7 @@ def choose(
     kinds: tuple[type[Prior], ...] = (),
 ) -> Choice:
     """Check the prior that the user gave, if any. `kinds` narrows those that the recipe takes."""
-    if given is None:
+    if given is None or (getattr(given, "why", None) == SAVED and repr(given) == repr(default)):
         return Choice(argument, role, default, default=True)
     if role is Role.SCALE and isinstance(given, numbers.Number):
         given = priors.Point(positive_number(given, argument))

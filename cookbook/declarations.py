@@ -45,3 +45,35 @@ def mixture(
     scale = transform and getattr(pm.distributions.transforms, transform)
     parts = [part() for part in parts]
     return pm.Mixture(name, pm.math.stack(weights), parts, dims=dims, default_transform=scale)
+
+
+def correlated(name: str, loadings: Any) -> Any:
+    """One of several slopes with a joint normal prior: a mix of the standard normals `offset`."""
+    import pymc as pm
+
+    model = pm.modelcontext(None)
+    offset = model["offset"] if "offset" in model else pm.Normal("offset", shape=len(loadings))
+    return pm.Deterministic(name, pm.math.dot(loadings, offset))
+
+
+def noise_scaled(name: str, beta: float) -> Any:
+    """A half-Cauchy in units of the model's `sigma`."""
+    import pymc as pm
+
+    return pm.HalfCauchy(name, beta=beta * pm.modelcontext(None)["sigma"])
+
+
+def capped(name: str, sigma: Any, upper: Any, **options: Any) -> Any:
+    """A half-normal that is cut off at `upper`."""
+    import pymc as pm
+
+    return pm.TruncatedNormal(name, mu=0, sigma=sigma, lower=0, upper=upper, **options)
+
+
+def capped_for_chances(name: str, sigma: float, upper: float, **options: Any) -> Any:
+    """The same, in units that shrink with the model's `mu` as events grow rare."""
+    import pymc as pm
+
+    mu = pm.modelcontext(None)["mu"]
+    unit = (mu / (1 - mu) + (1 - mu) / mu) ** -0.5
+    return capped(name, sigma * unit, upper * unit, **options)

@@ -140,6 +140,8 @@ class Form:
     log_constant: float = 0.0
     constrain: Callable[[Array], Draws] | None = None
     """Replaces `natural`, for a model whose transforms are not those of `Support`."""
+    own_scales: Callable[[], "Form"] | None = None
+    """Beside `constrain`: the same posterior in a model whose transforms are those of `Support`."""
     tune: int = 150
     """Warm-up for NUTS, which is short when the coordinates have done its work already."""
 

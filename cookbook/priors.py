@@ -397,6 +397,9 @@ class PowerLaw(Prior):
     def pymc(self) -> partial[Any]:
         return partial(declarations.power_law, exponent=self.exponent)
 
+    def __repr__(self) -> str:
+        return f"a density in proportion to x^{self.exponent:g}"
+
 
 KINDS: dict[str, type[Prior]] = {
     kind.__name__: kind for kind in Prior.__subclasses__() if kind is not PowerLaw

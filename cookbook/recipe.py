@@ -19,6 +19,7 @@ import numpy as np
 
 from cookbook.arrays import Array, Draws, Values, draw_count
 from cookbook.choices import Choice
+from cookbook.defaults import Dependent
 from cookbook.errors import InputError
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.pointwise import Scores
@@ -126,8 +127,14 @@ class Recipe(ABC):
                     f"proper one, such as {choice.argument}=cb.{choice.role.example}, scaled to "
                     "your units."
                 )
-            labels = parameters.get(name, Parameter()).labels
-            draws[name] = choice.distribution.rvs(n if labels is None else (len(labels), n), rng)
+            if not isinstance(choice.prior, Dependent):
+                labels = parameters.get(name, Parameter()).labels
+                draws[name] = choice.distribution.rvs(
+                    n if labels is None else (len(labels), n), rng
+                )
+        for name, choice in self.priors.items():
+            if isinstance(choice.prior, Dependent):
+                draws[name] = choice.prior.draw(draws, n, rng)
         return draws | {k: m.rvs(seed=rng) for k, m in self.population(draws).items()}
 
     def prior_texts(self) -> list[str]:
@@ -235,6 +242,10 @@ class Recipe(ABC):
     def forecast_given(self, draws: Draws, rows: Observations) -> tuple[Marginal | None, Marginal]:
         """The same at each draw. The first is None if a draw fixes the expected outcome."""
         return None, self.likelihood(draws, rows)
+
+    def new_groups(self, rows: Observations) -> Array | None:
+        """If rows may name a group that was not fitted, which of them do."""
+        return None
 
     # ---- Point estimates
 

@@ -43,7 +43,8 @@ class Surface:
         """The least-squares problem whose solution is the next step."""
         slope, weight = self.working(eta, np.exp(u))
         root = np.sqrt(np.maximum(weight, 1e-30))
-        return triangle(root[:, None] * self.X, root * eta + slope / root)
+        r = triangle(root[:, None] * self.X, root * eta + slope / root)
+        return np.linalg.qr(np.vstack([r, np.pad(self.penalty.joint, ((0, 0), (0, 1)))]), mode="r")
 
     def _in_scale(self, beta: Array, u: float) -> tuple[float, float]:
         """The slope and minus the curvature in u, by central differences."""

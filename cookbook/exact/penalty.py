@@ -7,6 +7,7 @@ import numpy as np
 
 from cookbook import priors
 from cookbook.arrays import Array
+from cookbook.defaults import Correlated
 from cookbook.exact.gaussian import Gaussian, column_norms
 
 
@@ -16,7 +17,8 @@ class Penalty:
 
         (ridge·d)² / 2  +  lasso·|d|  +  (nu + 1) / 2 · log(1 + (student·d)² / nu)
 
-    where at most one of the three rates is not zero. All are zero under a flat prior.
+    where at most one of the three rates is not zero. All are zero under a flat prior. Coefficients
+    with a correlated normal prior have none of them, and add ‖joint·d‖² / 2.
     """
 
     centre: Array
@@ -24,26 +26,37 @@ class Penalty:
     lasso: Array
     student: Array
     nu: Array
+    joint: Array
     log_constant: float
 
     @classmethod
-    def of(cls, chosen: Sequence[priors.Prior]) -> "Penalty":
+    def of(cls, chosen: Sequence[priors.Prior], root: Array | None = None) -> "Penalty":
+        """`root` is of the covariance of those that are `Correlated`, and lower triangular."""
+
         def rates(kind: type[priors.Prior]) -> Array:
             return np.array([1 / p.landmarks[0].width if type(p) is kind else 0.0 for p in chosen])
 
         centre = np.array([getattr(prior, "mu", 0.0) for prior in chosen])
+        tied = [isinstance(prior, Correlated) for prior in chosen]
+        joint = np.zeros((sum(tied), len(chosen)))
+        heights = [p.log_density(c) for p, c in zip(chosen, centre, strict=True)]
+        if root is not None and any(tied):
+            sds = np.linalg.norm(root, axis=1)
+            joint[:, tied] = np.linalg.inv(root / sds[:, None]) / sds
+            heights += list(np.log(sds / np.abs(np.diag(root))))
         return cls(
             centre,
             ridge=rates(priors.Normal),
             lasso=rates(priors.Laplace),
             student=rates(priors.StudentT),
             nu=np.array([getattr(prior, "nu", 1.0) for prior in chosen]),
-            log_constant=float(sum(p.log_density(c) for p, c in zip(chosen, centre, strict=True))),
+            joint=joint,
+            log_constant=float(sum(heights)),
         )
 
     @property
     def flat(self) -> Array:
-        return self.ridge + self.lasso + self.student == 0
+        return (self.ridge + self.lasso + self.student == 0) & ~self.joint.any(axis=0)
 
     @property
     def gaussian(self) -> bool:
@@ -54,7 +67,7 @@ class Penalty:
         d = beta.T - self.centre
         tails = (self.nu + 1) / 2 * np.log1p((self.student * d) ** 2 / self.nu)
         terms = (self.ridge * d) ** 2 / 2 + self.lasso * np.abs(d) + tails
-        return self.log_constant - terms.sum(axis=-1)
+        return self.log_constant - terms.sum(axis=-1) - ((d @ self.joint.T) ** 2).sum(axis=-1) / 2
 
     def normal_sds(self, r: Array, sigma: float) -> Array:
         """The widths of the normal priors that pull as hard as these, given the data's triangle."""

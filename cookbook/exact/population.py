@@ -1,42 +1,28 @@
 """The posterior of a population's mean `mu` and spread `tau`, when neither integrates out.
 
-Both are on their free scales throughout. Each part of a mixture prior is solved alone: over a
-plane, or over a line if one of the two is known.
+Nodes and likelihoods take the free value u of `mu`, and log tau. Under a `Capped` prior the
+quadrature itself runs over tau's share of its ceiling, in which the density has no edge.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from cookbook.arrays import Array, Values, log_sum
-from cookbook.errors import InputError
-from cookbook.exact import families
+from cookbook.defaults import Capped
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.mixture import blend
+from cookbook.exact.pair import Nodes, Pair, Piece
 from cookbook.exact.peaks import Landmark, evaluate
-from cookbook.exact.plane import LogDensity2, integrate_plane
-from cookbook.exact.support import POSITIVE, Support
-from cookbook.exact.update import Update
+from cookbook.exact.plane import LogDensity2, rule
+from cookbook.exact.quadrature import Quadrature, integrate
+from cookbook.exact.scaled import Scaled
+from cookbook.exact.support import POSITIVE, UNIT, Support
 from cookbook.form import Coordinates
 from cookbook.priors import Point, Prior
-
-type Nodes = tuple[Array, Array, Array]
-"""Free values of `mu` and of `tau`, and their log weights."""
-
-
-class _Piece(NamedTuple):
-    """The answer under one part of each prior."""
-
-    log_evidence: float
-    mu: Marginal
-    tau: Marginal
-    nodes: Callable[[], Nodes]
-    fine_nodes: Callable[[], Nodes]
-    draw: Callable[[int, np.random.Generator], tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,128 +35,111 @@ class Population:
     landmarks: tuple[Landmark, Landmark]
     blur: LogDensity2
     """How far the free `mu` must move to shift the population by its own width."""
+    neck: Landmark
+    """The posterior of the free `mu` if tau were 0."""
+
+    def log_tau(self, u: Values, v: Values) -> Values:
+        """From the two values that are integrated over, and sampled."""
+        cap = self.tau_prior
+        return cap.log_ceiling(u) + special.log_expit(v) if isinstance(cap, Capped) else v
 
     @cached_property
-    def _pieces(self) -> tuple[Array, list[_Piece]]:
-        parts = [
-            (a * b, mu, tau) for a, mu in self.mu_prior.parts for b, tau in self.tau_prior.parts
-        ]
-        with np.errstate(all="ignore"):
-            pieces = [self._solve(mu, tau) for _, mu, tau in parts]
-        return np.log([part[0] for part in parts]) + [p.log_evidence for p in pieces], pieces
-
-    def _solve(self, mu: Prior, tau: Prior) -> _Piece:
-        if isinstance(tau, Point):
-            return self._given_tau(mu, tau.value)
-        if isinstance(mu, Point):
-            return self._given_mu(mu.value, tau)
-        plane = integrate_plane(
-            lambda u, v: mu.log_density(u) + tau.log_density(v) + self.log_likelihood(u, v),
-            (self.support, POSITIVE),
-            ([self.landmarks[0], *mu.landmarks], [self.landmarks[1], *tau.landmarks]),
-            one_peak=True,
+    def pair(self) -> Pair:
+        prior, support, (mean, spread) = self.tau_prior, POSITIVE, self.landmarks
+        if isinstance(prior, Capped):
+            share = min(np.exp(spread.centre - prior.log_ceiling(mean.centre)), 0.9)
+            prior, support, spread = prior.share, UNIT, Landmark(UNIT.free(share), spread.width)
+        return Pair(
+            (self.mu_prior, prior),
+            (self.support, support),
+            lambda u, v: self.log_likelihood(u, self.log_tau(u, v)),
+            ([mean], [spread]),
+            lambda u, v: self.blur(u, self.log_tau(u, v)),
+            self.neck,
         )
-        rules = lambda: plane.lattice, lambda: plane.resolving(self.blur)
-        return _Piece(plane.log_integral, plane.first, plane.second, *rules, plane.draw)
 
-    def _given_tau(self, prior: Prior, tau: float) -> _Piece:
-        v = POSITIVE.free(np.array([tau]))
-        line = Update(prior, self.support, lambda u: self.log_likelihood(u, v), self.landmarks[:1])
-
-        def nodes(refine: int = 1) -> Nodes:
-            u, log_weights = line.nodes(refine)
-            return u, v.repeat(len(u)), log_weights
-
-        def fine_nodes() -> Nodes:
-            bulk = Coordinates.around(line.marginal)
-            with np.errstate(divide="ignore"):
-                return nodes(int(np.clip(bulk.factor / self.blur(bulk.centre, v), 1, 30).item()))
-
-        def draw(n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-            return self.support.free(line.marginal.rvs(n, rng)), v.repeat(n)
-
-        known = families.Point(tau)
-        return _Piece(line.log_evidence, line.marginal, known, nodes, fine_nodes, draw)
-
-    def _given_mu(self, mu: float, prior: Prior) -> _Piece:
-        if mu in self.support.bounds:
-            raise InputError(
-                f"The population's mean is fixed at {mu:g}, where groups cannot differ. "
-                'Use pooling="complete", or another prior.'
-            )
-        u = self.support.free(np.array([mu]))
-        line = Update(prior, POSITIVE, lambda v: self.log_likelihood(u, v), self.landmarks[1:])
-
-        def nodes() -> Nodes:
-            v, log_weights = line.nodes()
-            return u.repeat(len(v)), v, log_weights
-
-        def draw(n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-            return u.repeat(n), POSITIVE.free(line.marginal.rvs(n, rng))
-
-        return _Piece(line.log_evidence, families.Point(mu), line.marginal, nodes, nodes, draw)
-
-    @cached_property
-    def log_evidence(self) -> float:
-        return float(log_sum(self._pieces[0]))
-
-    @cached_property
+    @property
     def mu(self) -> Marginal:
-        return blend(self._pieces[0], [piece.mu for piece in self._pieces[1]])
+        return self.pair.marginals[0]
 
     @cached_property
     def tau(self) -> Marginal:
-        return blend(self._pieces[0], [piece.tau for piece in self._pieces[1]])
+        if not isinstance(cap := self.tau_prior, Capped):
+            return self.pair.marginals[1]
+        if self.support is POSITIVE:
+            return Scaled(self.pair.marginals[1], cap.upper)
+        shares, pieces = self.pair.pieces
+        parts = zip(self.mu_prior.parts, pieces, strict=True)
+        return blend(shares, [self._tau_of_chances(cap, mu, piece) for (_, mu), piece in parts])
+
+    def _tau_of_chances(self, cap: Capped, prior: Prior, piece: Piece) -> Marginal:
+        """The ceiling falls as mu leaves ½, so each tau confines the log odds to ±reach."""
+        mu, share = piece.marginals
+        if isinstance(prior, Point):
+            return Scaled(share, np.exp(cap.log_ceiling(UNIT.free(prior.value))))
+        assert isinstance(mu, Quadrature) and isinstance(share, Quadrature)
+        (centre, width), top = mu.peaks[0], cap.log_ceiling(0.0)
+        (x, log_widths), softness = rule(mu, 0.12, neck=self.neck), min(width, 1) / 2
+
+        def log_density(t: Array) -> Array:
+            """At the log odds of tau over its highest ceiling."""
+            below = special.log_expit(t)[:, None]
+            reach = np.log1p(np.sqrt(-np.expm1(4 * below))) - 2 * below
+            # Nodes beyond either edge are folded in smoothly, and so crowd against it.
+            left, right = (x + reach) / softness, (x - reach) / softness
+            u = x + softness * (np.logaddexp(0, -left) - np.logaddexp(0, right))
+            folding = special.log_expit(left) + special.log_expit(-right)
+            folding += np.log(-np.expm1(-2 * reach / softness))
+            priors = prior.log_density(u) + cap.log_given(u, top + below)
+            terms = priors + self.log_likelihood(u, top + below) + folding + log_widths
+            return log_sum(terms) + special.log_expit(-t)
+
+        typical = UNIT.free(np.exp(self.log_tau(centre, share.peaks[0].centre) - top))
+        return Scaled(
+            integrate(log_density, UNIT, [Landmark(typical, share.peaks[0].width)]), np.exp(top)
+        )
 
     @cached_property
     def nodes(self) -> Nodes:
-        """For expectations of smooth functions, far into the tails."""
-        return self._joined([piece.nodes() for piece in self._pieces[1]], least=-60)
+        u, v, log_weights = self.pair.nodes
+        return u, self.log_tau(u, v), log_weights
 
     @cached_property
     def fine_nodes(self) -> Nodes:
         """For a group's cdf, which is nearly a step in `mu` wherever `tau` is small."""
-        return self._joined([piece.fine_nodes() for piece in self._pieces[1]], least=-20)
+        u, v, log_weights = self.pair.fine_nodes
+        return u, self.log_tau(u, v), log_weights
 
-    def _joined(self, rules: Sequence[Nodes], least: float) -> Nodes:
-        shares = self._pieces[0] - self.log_evidence
-        weighted = [(u, v, w + share) for (u, v, w), share in zip(rules, shares, strict=True)]
-        u, v, log_weights = map(np.concatenate, zip(*weighted, strict=True))
-        kept = log_weights > least
-        return u[kept], v[kept], log_weights[kept]
-
-    def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Independent draws of `mu` and `tau`, on their own scales."""
-        log_weights, pieces = self._pieces
-        sizes = rng.multinomial(n, special.softmax(log_weights))
-        drawn = [piece.draw(size, rng) for size, piece in zip(sizes, pieces, strict=True)]
-        u, v = np.concatenate(drawn, axis=1)[:, rng.permutation(n)]
-        return self.support.natural(u), np.exp(v)
+    def natural(self, u: Array, v: Array) -> dict[str, Array]:
+        return {"mu": self.support.natural(u), "tau": np.exp(self.log_tau(u, v))}
 
     def log_posterior(self, mu: Values, tau: Values) -> Values:
         """A density in whichever of the two are unknown, on their own scales."""
         u, v = self.support.free(mu), POSITIVE.free(tau)
-        total = self.log_likelihood(u, v) - self.log_evidence
-        for prior, support, x in (self.mu_prior, self.support, u), (self.tau_prior, POSITIVE, v):
-            if not isinstance(prior, Point):
-                total = total + prior.log_density(x) - support.log_jacobian(x)
-        return total
+        if not isinstance(cap := self.tau_prior, Capped):
+            return self.pair.log_density(u, v)
+        log_ceiling = cap.log_ceiling(u)
+        return self.pair.log_density(u, UNIT.free(np.exp(v - log_ceiling))) - log_ceiling
 
     def coordinates(self) -> Coordinates:
-        """For sampling whichever of `mu` and `tau` are unknown, in that order."""
+        """For sampling whichever of the `pair` are unknown."""
+        mu, spread = self.pair.marginals
         if isinstance(self.tau_prior, Point):
-            return Coordinates.around(self.mu)
+            return Coordinates.around(mu)
         if isinstance(self.mu_prior, Point):
-            return Coordinates.around(self.tau)
-        typical = self._given_tau(self.mu_prior, self.tau.median()).mu
-        return self._funnelled(Coordinates.around(typical, self.tau))
+            return Coordinates.around(spread)
+        typical = self.pair.solve(self.mu_prior, Point(spread.median())).marginals[0]
+        return self._funnelled(Coordinates.around(typical, spread), spread)
 
-    def _funnelled(self, around: Coordinates) -> Coordinates:
+    def _funnelled(self, around: Coordinates, spread: Marginal) -> Coordinates:
         """The funnel that best follows the mean and the sd of `mu` across the range of `tau`."""
-        v = np.log(self.tau.ppf(special.ndtr(np.array([0, -3, -2, -1, 1, 2, 3]))))[:, None]
+        levels: Sequence[float] = special.ndtr(np.array([0, -3, -2, -1, 1, 2, 3]))
+        v = spread.support.free(spread.ppf(levels))[:, None]
         t = np.linspace(-9, 9, 241)
         u = around.centre[0] + around.factor[0] * np.sinh(t) / 10
-        heights = evaluate(lambda u: self.mu_prior.log_density(u) + self.log_likelihood(u, v), u)
+        heights = evaluate(
+            lambda u: self.mu_prior.log_density(u) + self.pair.log_likelihood(u, v), u
+        )
         weights = special.softmax(heights + np.log(np.cosh(t)), axis=1)
         mean = weights @ u
         variance = (weights * (u - mean[:, None]) ** 2).sum(axis=1) + np.diff(u).min() ** 2

@@ -6,6 +6,7 @@ import numpy as np
 
 from cookbook.arrays import Values, plain
 from cookbook.exact.marginal import Marginal
+from cookbook.exact.quadrature import Quadrature
 from cookbook.exact.support import POSITIVE
 
 
@@ -16,6 +17,10 @@ class Scaled(Marginal):
     base: Marginal
     factor: Values
     support = POSITIVE
+
+    @property
+    def family(self) -> str:
+        return self.base.family if isinstance(self.base, Quadrature) else super().family
 
     def _times(self, values: Values) -> Values:
         with np.errstate(invalid="ignore"):
@@ -39,3 +44,11 @@ class Scaled(Marginal):
     def shortest(self, prob: float = 0.95) -> tuple[Values, Values]:
         low, high = self.base.shortest(prob)
         return self._times(low), self._times(high)
+
+    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
+        region = self.base.hpd(prob)
+        region[:] = [(self._times(low), self._times(high)) for low, high in region]
+        return region
+
+    def mode(self) -> float:
+        return self._times(self.base.mode())

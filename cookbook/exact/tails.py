@@ -6,16 +6,19 @@ import numpy as np
 
 from cookbook.arrays import Array, Values, plain
 from cookbook.exact.marginal import Marginal, Seed, Size
-from cookbook.exact.support import POSITIVE
+from cookbook.exact.support import REAL, Support
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class HeavyTailed(Marginal):
-    """The positive quantity `base`, whose moments of this `order` and above are infinite."""
+    """`base`, whose moments of this `order` and above do not exist."""
 
     base: Marginal
     order: Values
-    support = POSITIVE
+
+    @property
+    def support(self) -> Support:  # type: ignore[override]
+        return self.base.support
 
     @property
     def discrete(self) -> bool:  # type: ignore[override]
@@ -26,7 +29,8 @@ class HeavyTailed(Marginal):
         return self.base.family
 
     def mean(self) -> Values:
-        return plain(np.where(self.order > 1, self.base.mean(), np.inf))
+        missing = np.nan if self.support is REAL else np.inf
+        return plain(np.where(self.order > 1, self.base.mean(), missing))
 
     def std(self) -> Values:
         return plain(np.where(self.order > 2, self.base.std(), np.inf))

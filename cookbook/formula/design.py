@@ -77,6 +77,15 @@ class Design:
     _blocks: tuple[matrix.Block, ...]
     _categories: matrix.Categories
 
+    @property
+    def sources(self) -> list[frozenset[str]]:
+        """For each column of X, the columns of the data that it is made from."""
+        return [
+            frozenset(name for coded in block.factors for name in columns_of(coded.factor))
+            for block in self._blocks
+            for _ in block.names
+        ]
+
     def new_rows(self, new_data: object) -> NewRows:
         """Code other rows with the fitted rows' centres, knots and levels."""
         data = table.as_frame(new_data, "new_data")

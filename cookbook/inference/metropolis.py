@@ -196,9 +196,13 @@ def sample(
         target = 0.44 if form.size == 1 else 0.234
         build, free = partial(RandomWalk, lambda z: float(density(z)[0]), widths, target), form.free
     else:
+        u = form.free(points)
+        if form.own_scales:
+            first, form = form.natural(u), form.own_scales()
+            u = np.column_stack([axis.support.free(first[axis.name]) for axis in form.axes])
         own = OwnScale(form, progress)
         build, free = _chosen(own, scale, proposal), partial(own.convert, to="free")
-        points = own.convert(form.free(points), "natural")
+        points = own.convert(u, "natural")
     chains = [(build(rng), {"x": x}) for x, rng in zip(points, rngs, strict=True)]
     values, stats = drive(chains, ["x"], settings, progress)
     return Chains(form.natural(free(values["x"])), stats)

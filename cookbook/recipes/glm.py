@@ -1,11 +1,8 @@
 """Generalised linear models. The families and their PyMC code are in `glm_families`.
 
 None has an exact posterior. Fits are checked against importance sampling from a Laplace
-approximation, which has an error of its own and says when it cannot be trusted.
-
-By default a slope on the log or log-odds scale is Normal(0, 2.5 / the sd of its column), which
-keeps separated data in bounds in any units (Gelman, Hill and Vehtari, Regression and Other
-Stories). The intercept is flat, so events may be as rare as they like.
+approximation, which has an error of its own and says when it cannot be trusted. The default prior
+under a link is in `slopes`.
 """
 
 from dataclasses import dataclass, replace
@@ -33,6 +30,7 @@ from cookbook.recipe import Weighted
 from cookbook.recipes.glm_families import FAMILIES, Family
 from cookbook.recipes.linear import default_noise, require_proper_noise
 from cookbook.recipes.predictors import Regression, Table
+from cookbook.recipes.slopes import default_slopes
 
 _SMALL = 1000  # rows; with more, the posterior is close to normal and evaluations are dear
 
@@ -61,7 +59,7 @@ def generalised(table: Table, scale: object) -> "Generalised":
             table.observations(size=size), table.with_scales(chosen, sigma=noise), table
         )
 
-    chosen = table.coefficient_priors(partial(_default_slope, table))
+    chosen = table.coefficient_priors(default_slopes(table.design).__getitem__)
     if table.family == "negative_binomial":
         extra = choose_noise(scale, priors.Exponential(1), "overdispersion")
         if not extra.prior.proper:
@@ -72,18 +70,6 @@ def generalised(table: Table, scale: object) -> "Generalised":
         chosen = table.with_scales(chosen, overdispersion=extra)
     y, size = _checked_counts(table)
     return Generalised(replace(table.observations(size=size), y=y), chosen, table)
-
-
-def _default_slope(table: Table, place: int) -> priors.Prior:
-    design, column = table.design, table.design.X[:, place]
-    term = next(names for names in design.terms.values() if design.columns[place] in names)
-    if design.columns[place] == "Intercept" or not len(column):
-        return priors.Flat()
-    if "Intercept" not in design.columns:
-        block = design.X[:, [design.columns.index(name) for name in term]]
-        if np.all(block.sum(axis=1) == 1):  # these columns stand in for the intercept
-            return priors.Flat()
-    return priors.Normal(0, 2.5 / column.std()) if np.ptp(column) else priors.Flat()
 
 
 def _checked_counts(table: Table) -> tuple[Array, Array]:

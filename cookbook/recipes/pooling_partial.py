@@ -6,19 +6,22 @@ dimensions. A group's own posterior is then a mixture of conjugate ones, one for
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from cookbook.arrays import Array, Draws, Values, chunks
+from cookbook.defaults import Capped
+from cookbook.errors import InputError
 from cookbook.exact import pointwise
 from cookbook.exact.hpd import FUNNEL, no_single_mode
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.mixture import average
+from cookbook.exact.pair import Nodes
 from cookbook.exact.peaks import Landmark, maximise, maximise_pair
-from cookbook.exact.population import Nodes, Population
+from cookbook.exact.population import Population
 from cookbook.exact.scaled import Scaled
 from cookbook.exact.support import POSITIVE, UNIT
 from cookbook.exact.tails import with_tail
@@ -72,11 +75,15 @@ class Partial(Counts):
         return np.inf
 
     @cached_property
+    def _pooled(self) -> Conjugate:
+        y, size = self.by_group
+        return self._updated(0.5, 0.5 * (self.support is UNIT), y.sum(), size.sum() or 1.0)
+
+    @cached_property
     def landmarks(self) -> tuple[Landmark, Landmark]:
         """The pooled estimate, and a `tau` that would account for all the groups' scatter."""
-        y, size = self.by_group
+        (y, size), pooled = self.by_group, self._pooled
         whole = size.sum() or 1.0
-        pooled = self._updated(0.5, 0.5 * (self.support is UNIT), y.sum(), whole)
         u = float(self.support.free(pooled.mean()))
         scatter = np.nansum((self.raw_estimates()[0] - pooled.mean()) ** 2 * size) / whole
         unit = self.blur(u, 0.0) * np.exp(self.support.log_jacobian(u))
@@ -87,7 +94,16 @@ class Partial(Counts):
     @cached_property
     def posterior(self) -> Population:
         mu, tau = self.priors["mu"].prior, self.priors["tau"].prior
-        return Population(mu, tau, self.support, self.log_likelihood, self.landmarks, self.blur)
+        if {getattr(part, "value", None) for _, part in mu.parts} & set(self.support.bounds):
+            raise InputError(
+                f"Under {mu} the population's mean may lie at a bound, where groups cannot "
+                'differ. Use pooling="complete", or another prior.'
+            )
+        u = self.landmarks[0].centre
+        neck = Landmark(u, self._pooled.std() / np.exp(self.support.log_jacobian(u)))
+        return Population(
+            mu, tau, self.support, self.log_likelihood, self.landmarks, self.blur, neck
+        )
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -104,7 +120,24 @@ class Partial(Counts):
         length = max(1, *map(len, columns.values()))
         rows = {name: np.pad(v, (0, length - len(v))) for name, v in columns.items()}
         constant = self.log_constant(*self.by_group)
-        return Form(model, axes, self.posterior.coordinates(), rows, constant)
+        form = Form(model, axes, self.posterior.coordinates(), rows, constant)
+        if not isinstance(self.priors["tau"].prior, Capped):
+            return form
+
+        def constrain(free: Array) -> Draws:
+            mu = self.complete({}).get("mu")
+            both = self.posterior.natural(free[:, 0] if mu is None else UNIT.free(mu), free[:, -1])
+            return {axis.name: both[axis.name] for axis in axes}
+
+        def own_scales() -> Form:
+            import pymc as pm
+
+            tau = partial(
+                model.keywords["tau_prior"], default_transform=pm.distributions.transforms.log
+            )
+            return replace(form, model=partial(model, tau_prior=tau))
+
+        return replace(form, constrain=constrain, own_scales=own_scales)
 
     def _given(self, u: Array, v: Array, groups: Groups) -> Conjugate:
         """The posterior of some groups, at each `mu` and `tau`. `NEW` picks one with no data."""
@@ -167,10 +200,10 @@ class Partial(Counts):
 
     @property
     def log_normaliser(self) -> float:
-        return self.posterior.log_evidence + self.log_constant(*self.by_group)
+        return self.posterior.pair.log_evidence + self.log_constant(*self.by_group)
 
     def draw(self, n: int, rng: np.random.Generator) -> Draws:
-        return dict(zip(("mu", "tau"), self.posterior.draw(n, rng), strict=True))
+        return self.posterior.natural(*self.posterior.pair.draw(n, rng))
 
     def log_posterior(self, draws: Draws) -> Array:
         return self.posterior.log_posterior(draws["mu"], draws["tau"])

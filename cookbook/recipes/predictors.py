@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cookbook import priors, statistics
+from cookbook import declarations, priors, statistics
 from cookbook.arrays import Array, Draws, Values
 from cookbook.choices import Choice, Role, choose, declared_priors
+from cookbook.defaults import SAVED, Correlated
 from cookbook.errors import ImproperPosterior, InputError
 from cookbook.exact.gaussian import null_space
 from cookbook.exact.penalty import Penalty
 from cookbook.exact.support import POSITIVE, REAL
-from cookbook.form import Axis
+from cookbook.form import Axis, times
 from cookbook.formula import Design, Pinned, read_design
 from cookbook.formula.table import as_frame
 from cookbook.inputs import Missing, Rows, read_rows
@@ -25,6 +26,7 @@ from cookbook.options import one_of
 from cookbook.phrases import counted, listed
 from cookbook.recipe import Parameter, Profile, Recipe
 from cookbook.recipes.profiles import profile
+from cookbook.recipes.slopes import covariance_root
 
 COEFFICIENT_PRIORS = (priors.Flat, priors.Jeffreys, priors.Normal, priors.Laplace, priors.StudentT)
 
@@ -98,7 +100,7 @@ def read_table(
     return Table(design, family, options)
 
 
-def declare_coefficients(centre: Any, ridge: Any, heavy_tails: Any) -> Any:
+def declare_coefficients(centre: Any, ridge: Any, heavy_tails: Any, joint: Any) -> Any:
     """The coefficients as one vector, under the priors that `Penalty` describes."""
     import pymc as pm
 
@@ -108,7 +110,8 @@ def declare_coefficients(centre: Any, ridge: Any, heavy_tails: Any) -> Any:
         lasso, student, nu = heavy_tails
         penalty += lasso * abs(beta - centre)
         penalty += (nu + 1) / 2 * pm.math.log1p((student * (beta - centre)) ** 2 / nu)
-    pm.Potential("prior", -penalty.sum())
+    tied = 0 if joint is None else (times(joint, beta) ** 2).sum() / 2
+    pm.Potential("prior", -penalty.sum() - tied)
     return beta
 
 
@@ -140,8 +143,19 @@ class Regression(Recipe):
         return dict.fromkeys(self.columns, Parameter()) | scales
 
     @cached_property
+    def correlated(self) -> tuple[list[str], Array]:
+        """The slopes that share a prior, and a root of its covariance."""
+        chosen = {column: self.priors[column].prior for column in self.columns}
+        names = [name for name, prior in chosen.items() if isinstance(prior, Correlated)]
+        return names, covariance_root(self.table.design, list(chosen.values()))
+
+    @cached_property
     def penalty(self) -> Penalty:
-        return Penalty.of([self.priors[column].prior for column in self.columns])
+        return Penalty.of([self.priors[k].prior for k in self.columns], self.correlated[1])
+
+    def prior_draws(self, n: int, rng: np.random.Generator) -> Draws:
+        draws, (names, root) = super().prior_draws(n, rng), self.correlated
+        return draws | dict(zip(names, root @ rng.standard_normal((len(names), n)), strict=True))
 
     def beta(self, draws: Mapping[str, Values]) -> Array:
         """The coefficients as one array, a row each."""
@@ -153,6 +167,10 @@ class Regression(Recipe):
     def declared(self) -> dict[str, Any]:
         """The arguments that the plain model functions share."""
         each = {variable_name(column): self.priors[column].prior.pymc() for column in self.columns}
+        for column, loadings in zip(*self.correlated, strict=True):
+            each[variable_name(column)] = partial(
+                declarations.correlated, loadings=loadings.tolist()
+            )
         return {
             "X": self.data.given["X"],
             "y": self.data.y,
@@ -166,8 +184,13 @@ class Regression(Recipe):
     def declared_vector(self) -> partial[Any]:
         p = self.penalty
         heavy_tails = None if p.gaussian else [p.lasso, p.student, p.nu]
+        joint = p.joint if len(p.joint) else None
         return partial(
-            declare_coefficients, centre=p.centre, ridge=p.ridge, heavy_tails=heavy_tails
+            declare_coefficients,
+            centre=p.centre,
+            ridge=p.ridge,
+            heavy_tails=heavy_tails,
+            joint=joint,
         )
 
     def axes(self) -> list[Axis]:
@@ -246,9 +269,12 @@ class Regression(Recipe):
         } | self.table.options
 
     def prior_arguments(self) -> dict[str, Any]:
-        slopes = self.table.slopes
-        whole = {"slopes": dict(slopes)} if isinstance(slopes, Mapping) else {}
-        return super().prior_arguments() | whole
+        if not isinstance(slopes := self.table.slopes, Mapping):
+            return super().prior_arguments()
+        # A default from a file that is still the default is left to follow any new data.
+        saved = {name for name, prior in slopes.items() if getattr(prior, "why", None) == SAVED}
+        chosen = {k: v for k, v in slopes.items() if not (k in saved and self.priors[k].default)}
+        return super().prior_arguments() | {"slopes": chosen}
 
     def joined(self, data: object, *, missing: Missing = "raise") -> tuple[dict[str, Any], int]:
         before, more = self.table.design.frame, self.table.design.more_rows(data)

@@ -25,6 +25,7 @@ from cookbook.analysis import Analysis
 from cookbook.arrays import Array, Values
 from cookbook.choices import Role, choose, require_proper_scale
 from cookbook.declarations import Declare
+from cookbook.defaults import CappedForChances
 from cookbook.exact import pointwise
 from cookbook.exact.counts import BetaBinomial, Binomial, log_choose
 from cookbook.exact.families import Beta
@@ -104,21 +105,24 @@ def proportions(
 
     With `pooling="none"`, `prior` is each group's own. With `"complete"` it is for the one chance
     `mu` that they share, and with `"partial"` for their population's mean `mu`. It defaults to
-    `Beta(1, 1)`. `tau` is the population's spread, whose sd is close to tau·√(mu·(1 - mu)). It
-    defaults to `HalfNormal(1)`, and a number fixes it.
+    `Beta(1, 1)`, and for a population to `Beta(0.5, 0.5)`. `tau` is the population's spread, whose
+    sd is close to tau·√(mu·(1 - mu)). Its default prior shrinks with `mu`, so that it serves events
+    however rare. A number fixes it.
 
     >>> proportions([120, 145], 1000, labels=["A", "B"]).exact()["p[B]"]
     <Beta(146, 856): mean 0.1457, sd 0.01114, 95% between 0.1246 and 0.1682>
     """
     data, dropped = Proportions.read(successes, trials, labels, missing=missing)
-    choice = choose(prior, priors.Beta(1, 1), "prior", Role.PROBABILITY)
-    names = tuple(data.labels or ())
-    match checked_pooling(pooling, tau):
+    kind, names = checked_pooling(pooling, tau), tuple(data.labels or ())
+    default = priors.Beta(0.5, 0.5) if kind == "partial" else priors.Beta(1, 1)
+    choice = choose(prior, default, "prior", Role.PROBABILITY)
+    match kind:
         case "none":
             return Analysis(UnpooledProportions(data, {"p": choice}, names), dropped)
         case "complete":
             return Analysis(CompleteProportions(data, {"mu": choice}, names), dropped)
-    spread = choose(tau, priors.HalfNormal(1), "tau", Role.SCALE)
+    capped = CappedForChances.for_groups(np.count_nonzero(data.given["trials"]))
+    spread = choose(tau, capped, "tau", Role.SCALE)
     return Analysis(PartialProportions(data, {"mu": choice, "tau": spread}, names), dropped)
 
 

@@ -12,7 +12,7 @@ Integrating the rate out leaves a negative binomial, here written so that it hol
     mu^count · ∏ (1 + i·tau²) / (1 + tau²·mu·exposure)^(count + 1 / tau²)        0 ≤ i < count
 
 For large mu that falls only as mu^(-1 / tau²), which is as slowly as you like if tau may be large.
-So the prior's own tail decides whether mu has a posterior at all, and whether that has a mean.
+So the prior on tau decides whether mu has a posterior at all, and whether that has a mean.
 """
 
 from contextlib import suppress
@@ -26,6 +26,7 @@ from cookbook.analysis import Analysis
 from cookbook.arrays import Array, Values
 from cookbook.choices import Role, choose, require_proper_scale
 from cookbook.declarations import Declare
+from cookbook.defaults import Capped
 from cookbook.errors import ImproperPosterior, InputError
 from cookbook.exact import pointwise
 from cookbook.exact.condense import condense
@@ -106,26 +107,27 @@ def rates(
 
     With `pooling="none"`, `prior` is each group's own. With `"complete"` it is for the one rate
     `mu` that they share, and with `"partial"` for their population's mean `mu`. It defaults to
-    `Jeffreys()`: 1/√rate for a rate, and 1/mu for a population's mean, which is a scale. Under
-    1/mu the posterior mean of `mu` is infinite, so read its median.
+    Jeffreys' 1/√rate.
 
-    `tau` is the population's sd over its mean. It defaults to `HalfNormal(1)`; a number fixes it.
+    `tau` is the population's sd over its mean, and a number fixes it. It defaults to a
+    `HalfNormal(1)` that is cut off where `mu` would lose its variance. Under a `tau` of your own,
+    1/√mu might leave no posterior, so the default is then 1/mu, as `Jeffreys()` is here.
 
     >>> rates([4, 9], [2.5, 3], labels=["A", "B"], prior=priors.Gamma(1, 1)).exact()["rate[A]"]
     <Gamma(5, 3.5): mean 1.429, sd 0.6389, 95% between 0.4639 and 2.926>
     """
     data, dropped = Rates.read(counts, exposure, labels, missing=missing)
     kind, names = checked_pooling(pooling, tau), tuple(data.labels or ())
-    choice = choose(
-        prior, priors.Jeffreys(), "prior", Role.SCALE if kind == "partial" else Role.RATE
-    )
-    match kind:
-        case "none":
+    if kind != "partial":
+        choice = choose(prior, priors.Jeffreys(), "prior", Role.RATE)
+        if kind == "none":
             return Analysis(UnpooledRates(data, {"rate": choice}, names), dropped)
-        case "complete":
-            return Analysis(CompleteRates(data, {"mu": choice}, names), dropped)
-    spread = choose(tau, priors.HalfNormal(1), "tau", Role.SCALE)
-    return Analysis(PartialRates(data, {"mu": choice, "tau": spread}, names), dropped)
+        return Analysis(CompleteRates(data, {"mu": choice}, names), dropped)
+    capped = Capped.for_groups(np.count_nonzero(data.given["exposure"]))
+    spread = choose(tau, capped, "tau", Role.SCALE)
+    default = priors.PowerLaw(-0.5) if isinstance(spread.prior, Capped) else priors.Jeffreys()
+    mean = choose(prior, default, "prior", Role.SCALE)
+    return Analysis(PartialRates(data, {"mu": mean, "tau": spread}, names), dropped)
 
 
 class Rates(Counts):
@@ -208,6 +210,8 @@ class PartialRates(Rates, Partial):
         near_zero, far_out = self._prior.tail_orders
         if near_zero + self.by_group[0].sum() <= 0:
             self._refuse("there are no events to keep mu from zero")
+        if not self._prior.proper and not self.by_group[1].any():
+            self._refuse("there is no exposure")
         if far_out < 0 and self.tail_order("mu") <= 0:
             self._refuse("a wide population could have any mean", "Keep the default")
         require_proper_scale(
@@ -229,7 +233,7 @@ class PartialRates(Rates, Partial):
                 return posterior
         raise InputError(
             f"With {self.priors['tau']} for tau, these data leave mu a real chance of exceeding "
-            f"{HUGE**0.7:.0e}. Pass tau=cb.HalfNormal(1), or a proper prior for mu."
+            f"{HUGE**0.7:.0e}. Leave tau at its default, or pass a proper prior for mu."
         )
 
     @property
@@ -241,9 +245,8 @@ class PartialRates(Rates, Partial):
         tau, far_out = self.priors["tau"], self.priors[name].prior.tail_orders[1]
         if name == "tau":
             return far_out + self._tau_decay
-        if tau.known:
-            exposed = np.count_nonzero(self.by_group[1])
-            return far_out + exposed / tau.stated.parameters["value"] ** 2
+        if most := getattr(tau.prior, "value", getattr(tau.prior, "upper", None)):
+            return far_out + np.count_nonzero(self.by_group[1]) / most**2
         # Any event makes the likelihood fall just fast enough to save the moment on the borderline.
         return np.nextafter(far_out, np.inf) if self.by_group[0].any() else far_out
 

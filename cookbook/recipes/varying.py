@@ -16,18 +16,20 @@ from cookbook import priors, statistics
 from cookbook.arrays import Array, Draws, Values
 from cookbook.choices import Role, choose, choose_noise, require_proper_scale
 from cookbook.declarations import Declare
+from cookbook.defaults import NoiseScaled
 from cookbook.errors import InputError
 from cookbook.exact import pointwise
 from cookbook.exact.families import Normal
-from cookbook.exact.gaussian import least_squares, null_space
+from cookbook.exact.gaussian import column_norms, least_squares, null_space
 from cookbook.exact.grouped import Grouped, Strata
 from cookbook.exact.hpd import FUNNEL, no_single_mode
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.mixture import average
+from cookbook.exact.pair import Pair
 from cookbook.exact.peaks import Landmark
 from cookbook.exact.penalty import Penalty
-from cookbook.exact.scales import Scales, highest
-from cookbook.exact.support import REAL
+from cookbook.exact.support import POSITIVE, REAL
+from cookbook.exact.tails import with_tail
 from cookbook.form import Coordinates, Form
 from cookbook.naming import variable_name
 from cookbook.observations import Observations
@@ -51,9 +53,9 @@ def varying_intercept_model(
 
     with pm.Model(coords={"group": labels}) as model:
         beta = pm.math.stack([prior(name) for name, prior in priors.items()])
+        sigma = sigma_prior("sigma")
         offset = pm.Normal("offset", mu=0, sigma=1, dims="group")
         effect = pm.Deterministic(effects, tau_prior("tau") * offset, dims="group")
-        sigma = sigma_prior("sigma")
         pm.Normal("y", mu=pm.math.dot(X, beta) + effect[group], sigma=sigma, observed=y)
     return model
 
@@ -76,7 +78,7 @@ def varying_intercept(table: Table, sigma: object, tau: object) -> "Varying":
     coefficients = table.coefficient_priors(kinds=(priors.Flat, priors.Jeffreys, priors.Normal))
     noise, spread = (
         choose_noise(sigma, priors.Jeffreys()),
-        choose(tau, priors.Flat(), "tau", Role.SCALE),
+        choose(tau, NoiseScaled(2.5), "tau", Role.SCALE),
     )
     data = table.observations(group=np.asarray(table.design.group_index))
     return Varying(data, table.with_scales(coefficients, tau=spread, sigma=noise), table)
@@ -86,22 +88,79 @@ def varying_intercept(table: Table, sigma: object, tau: object) -> "Varying":
 class Varying(Regression):
     def __post_init__(self) -> None:
         self.require_identified(self.strata.stacked)
-        within, flat = self.strata.triangles[0], self.penalty.flat
-        groups = int(np.count_nonzero(self.strata.sizes))
+        within, tau = self.strata.triangles[0], self.priors["tau"]
         spare = self.strata.counts[0] - len(self.columns) + len(null_space(within[:, :-1]))
+        if (
+            isinstance(tau.prior, NoiseScaled)
+            and not spare
+            and not self.priors["sigma"].prior.proper
+        ):
+            raise InputError(
+                f"Nothing is left to vary within the groups of {self.table.design.group}, so the "
+                "data cannot tell tau from sigma. Remove the varying intercept, or pass sigma."
+            )
         require_proper_scale(
             self.priors["sigma"],
             growth_at_zero=-np.inf if least_squares(within)[1] else spare,
-            decay=len(self.data) - flat.sum() + min(self.priors["tau"].prior.tail_orders[1], 0),
+            decay=self._decays["sigma"],
             at_zero="nothing is left to vary within the groups",
             at_infinity=f"{counted(len(self.data), 'row')} cannot bound the noise",
         )
+        groups = counted(np.count_nonzero(self.strata.sizes), "group")
         require_proper_scale(
-            self.priors["tau"],
+            tau,
             growth_at_zero=0,
-            decay=groups - len(null_space(within[:, :-1][:, flat])),
+            decay=self._decays["tau"],
             at_zero="no data can rule out that the groups are all alike",
-            at_infinity=f"{counted(groups, 'group')} cannot bound the spread between groups",
+            at_infinity=f"{groups} cannot bound the spread between groups",
+        )
+
+    @cached_property
+    def _loose(self) -> tuple[Array, Array]:
+        """As rows, the directions of β that only the groups' means pin down; and their units."""
+        within, flat = self.strata.triangles[0][:, :-1], self.penalty.flat
+        units = column_norms(self.strata.stacked[:, :-1])
+        found = null_space(within[:, flat]) if flat.any() else np.zeros((0, 0))
+        directions = np.zeros((len(found), len(flat)))
+        directions[:, flat] = found / column_norms(within[:, flat])
+        return directions / np.linalg.norm(directions * units, axis=1, keepdims=True), units
+
+    @cached_property
+    def _decays(self) -> dict[str, float]:
+        """The power of each scale at which the likelihood falls far out."""
+        spare = len(self.data) - self.penalty.flat.sum()
+        return {
+            "sigma": spare + min(self.priors["tau"].prior.tail_orders[1], 0),
+            "tau": np.count_nonzero(self.strata.sizes) - len(self._loose[0]),
+        }
+
+    @cached_property
+    def _orders(self) -> dict[str, float]:
+        """The order from which each scale's moments are infinite."""
+        sigma, tau = (self.priors[k].prior.tail_orders[1] + d for k, d in self._decays.items())
+        prior = self.priors["tau"].prior
+        follows = isinstance(prior, NoiseScaled) or not prior.proper  # tau grows as sigma does
+        return {"sigma": sigma, "tau": min(tau, sigma) if follows else tau}
+
+    def _tail(self, X: Array, group: Array | None = None) -> Values:
+        """That order for X·β, plus the effect of each `group` if any.
+
+        The quadrature stops short of where such a moment is found out, so the algebra is asked.
+        """
+        (directions, units), new = self._loose, np.False_
+        size = np.linalg.norm(X / units, axis=-1)
+        with_sigma = (X[..., self.penalty.flat] != 0).any(axis=-1)
+        if group is not None:
+            new, centre = (
+                (group < 0) | (self.strata.sizes[group] == 0),
+                self.strata.means[group, :-1],
+            )
+            X, size = X - centre, size + np.linalg.norm(centre / units, axis=-1)
+            with_sigma = with_sigma | (self._orders["tau"] >= self._orders["sigma"])
+        with_tau = new | (np.linalg.norm(X @ directions.T, axis=-1) > 1e-9 * size)
+        return np.minimum(
+            np.where(with_tau, self._orders["tau"], np.inf),
+            np.where(with_sigma, self._orders["sigma"], np.inf),
         )
 
     @property
@@ -139,11 +198,16 @@ class Varying(Regression):
         return self._algebra(self.penalty)
 
     @cached_property
-    def posterior(self) -> Scales:
-        both = self.priors["tau"].prior, self.priors["sigma"].prior
-        return Scales(
-            both, lambda tau, sigma: self.given.log_likelihood(sigma, tau), self._landmarks
-        )
+    def posterior(self) -> Pair:
+        """Of tau and sigma. A prior that ties one to the other joins the likelihood."""
+        tau, sigma = self.priors["tau"].prior, self.priors["sigma"].prior
+
+        def log_likelihood(u: Array, v: Array) -> Array:
+            tied = tau.log_given(v, u) - u if isinstance(tau, NoiseScaled) else 0
+            return self.given.log_likelihood(v, u) + tied
+
+        alone = priors.PowerLaw(0) if isinstance(tau, NoiseScaled) else tau
+        return Pair((alone, sigma), (POSITIVE, POSITIVE), log_likelihood, self._landmarks)
 
     @cached_property
     def _nodes(self) -> tuple[Array, Array, Array, Array, Array]:
@@ -180,19 +244,23 @@ class Varying(Regression):
             reduced_model, coefficients=self.declared_vector(), **self.declared_scales()
         )
 
-        # Doubling tau shows which directions of β widen with it, and by how much.
+        # A huge tau shows which directions of β widen with it, and a doubled one how soon.
         sigma, tau = (
             np.log(max(self.marginal(name).median(), 1e-150)) for name in ("sigma", "tau")
         )
-        means, roots = self.given.coefficients(np.array([sigma, sigma]), tau + np.log([1, 2]))
-        turn, widening, _ = np.linalg.svd(np.linalg.solve(roots[0], roots[1]))
-        coordinates = Coordinates(means[0], roots[0] @ turn)
+        taus = np.array([tau, tau + np.log(2), max(tau, sigma) + 7])
+        means, roots = self.given.coefficients(np.full(3, sigma), taus)
+        turn, widest, _ = np.linalg.svd(np.linalg.solve(roots[0], roots[2]))
+        basis = roots[0] @ turn
+        coordinates = Coordinates(means[0], basis)
         if self.scales:
             coordinates = coordinates.joined(Coordinates.around(*map(self.marginal, self.scales)))
         if "tau" in self.scales:
-            coordinates = coordinates.following(
-                p, np.ones(p), floor=((4 - widening**2) / 3).clip(0, 1)
-            )
+            share = (1 - widest**-2).clip(1e-6, 1)
+            variance = (np.linalg.solve(basis, roots[1]) ** 2).sum(axis=1)
+            gain = (1 + (1 / variance - 1) / share).clip(0.25, 0.999)
+            pull = np.linalg.solve(basis, means[1] - means[0]) / ((gain - 1) * variance)
+            coordinates = coordinates.following(p, share, pull, (4 - 1 / gain) / 3)
         return Form(
             model, self.axes(), coordinates, rows, strata.log_constant + self.penalty.log_constant
         )
@@ -223,13 +291,13 @@ class Varying(Regression):
 
     def marginal(self, name: str, groups: Groups = slice(None)) -> Marginal:
         if name in ("tau", "sigma"):
-            return self.posterior.marginals[name == "sigma"]
-        group = np.arange(len(self.strata.sizes))[groups]
+            return with_tail(self.posterior.marginals[name == "sigma"], self._orders[name])
+        (log_weights, _, _, mean, root), X = self._nodes, np.equal(self.columns, name) * 1.0
         if name == self.effects:
-            return average(self._nodes[0], self._at_nodes(np.zeros(len(self.columns)), group))
-        log_weights, _, _, mean, root = self._nodes
-        j = self.columns.index(name)
-        return average(log_weights, Normal(mean[:, j], np.linalg.norm(root[:, j], axis=-1)))
+            group = np.arange(len(self.strata.sizes))[groups]
+            return with_tail(average(log_weights, self._at_nodes(X, group)), self._tail(X, group))
+        given = Normal(mean @ X, np.linalg.norm(X @ root, axis=-1))
+        return with_tail(average(log_weights, given), self._tail(X))
 
     def latent(self, draws: Draws, groups: Groups = slice(None)) -> dict[str, Marginal]:
         return {self.effects: self._effect(draws, np.arange(len(self.strata.sizes))[groups])}
@@ -279,7 +347,7 @@ class Varying(Regression):
         def height(tau: Array, sigma: Array) -> Array:
             return prior.log_density(sigma) - (n + 1) * sigma - self.given.terms(sigma, tau)[1]
 
-        return self._point(self.given, *highest(height, self.posterior.priors, self._landmarks))
+        return self._point(self.given, *self.posterior.highest(height))
 
     def mle(self) -> dict[str, Values]:
         self.require_maximum(self.strata.stacked)
@@ -288,11 +356,7 @@ class Varying(Regression):
                 "The likelihood has no maximum: nothing varies within groups. Fix sigma."
             )
         flat = self._algebra(Penalty.of([priors.Flat()] * len(self.columns)))
-        best = highest(
-            lambda tau, sigma: -np.add(*flat.terms(sigma, tau)[:2]),
-            self.posterior.priors,
-            self._landmarks,
-        )
+        best = self.posterior.highest(lambda tau, sigma: -np.add(*flat.terms(sigma, tau)[:2]))
         return self._point(flat, *best)
 
     def likelihood(self, draws: Draws, rows: Observations) -> Marginal:
@@ -308,15 +372,22 @@ class Varying(Regression):
         return noise | self.shape_statistics(np.exp(self._nodes[0]) @ self._nodes[3])
 
     def forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
-        (log_weights, sigma, *_), mean = (
-            self._nodes,
-            self._at_nodes(rows.given["X"], rows.given["group"]),
-        )
-        return average(log_weights, mean), average(
-            log_weights, Normal(mean.mu, np.hypot(mean.sigma, sigma))
-        )
+        (log_weights, sigma, *_), X, group = self._nodes, rows.given["X"], rows.given["group"]
+        mean = self._at_nodes(X, group)
+        new = Normal(mean.mu, np.hypot(mean.sigma, sigma))
+        return self._tailed(rows, average(log_weights, mean), average(log_weights, new))
 
     def forecast_given(self, draws: Draws, rows: Observations) -> tuple[Marginal | None, Marginal]:
         effect = self._effect(draws, rows.given["group"])
         mean = rows.given["X"] @ self.beta(draws) + effect.mu
-        return Normal(mean, effect.sigma), Normal(mean, np.hypot(effect.sigma, draws["sigma"]))
+        new = Normal(mean, np.hypot(effect.sigma, draws["sigma"]))
+        return self._tailed(rows, Normal(mean, effect.sigma), new, (-1, 1))
+
+    def _tailed(
+        self, rows: Observations, expected: Marginal, new: Marginal, shape: tuple[int, ...] = (-1,)
+    ) -> tuple[Marginal, Marginal]:
+        order = self._tail(rows.given["X"], rows.given["group"]).reshape(shape)
+        return with_tail(expected, order), with_tail(new, np.minimum(order, self._orders["sigma"]))
+
+    def new_groups(self, rows: Observations) -> Array:
+        return rows.given["group"] < 0

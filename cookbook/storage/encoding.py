@@ -15,11 +15,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cookbook import priors
+from cookbook import defaults, priors
 from cookbook.arrays import Array
 from cookbook.formula import Pinned
 
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(E[+-]\d+)?")
+
+_PRIORS = priors.KINDS | defaults.KINDS
 
 
 @dataclass
@@ -146,8 +148,8 @@ def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
             return tuple(items)
         case {"type": "dict", "keys": keys, "values": values}:
             return dict(zip(keys, values, strict=True))
-        case {"type": "prior", "kind": kind, "given": given, "why": why} if kind in priors.KINDS:
-            return priors.KINDS[kind](**given, why=why)
+        case {"type": "prior", "kind": kind, "given": given, "why": why} if kind in _PRIORS:
+            return _PRIORS[kind](**given, why=why)
         case {"type": "pinned", "fields": fields}:
             return Pinned(**fields)
         case {"type": "cell", "of": values}:

@@ -10,6 +10,7 @@ import cookbook
 from cookbook.errors import InputError
 from cookbook.naming import flatten
 from cookbook.options import one_of
+from cookbook.origin import Origin
 from cookbook.phrases import counted
 from cookbook.posteriors.exact import Exact
 from cookbook.recipe import Recipe
@@ -37,6 +38,8 @@ class Analysis:
     recipe: Recipe
     dropped: int = 0
     """Rows left out by `missing="drop"`."""
+    origin: Origin | None = None
+    """Which rows those were, and what the others were called, if that is known."""
 
     def exact(self) -> Exact:
         """The posterior, by closed form or quadrature."""
@@ -171,7 +174,7 @@ class Analysis:
                 "a prior's name",
             )
         arguments = self.recipe.data_arguments() | self.recipe.prior_arguments() | priors
-        return self._rebuilt(arguments, self.dropped)
+        return replace(self._rebuilt(arguments, self.dropped), origin=self.origin)
 
     def _rebuilt(self, arguments: dict[str, Any], dropped: int) -> Analysis:
         return replace(getattr(cookbook, self.recipe.name)(**arguments), dropped=dropped)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from cookbook.arrays import Array
+from cookbook.checks.identity import difference
 from cookbook.errors import InputError
 from cookbook.exact.counts import Binomial
 from cookbook.exact.marginal import Marginal
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
     from cookbook.posteriors.base import Posterior
 
 RESCALED = "The models transform the outcome differently, so each is scored on its original scale."
+_SAME_DATA = "the same data; to transform the outcome, do so in a formula, as in log(y) ~ x"
+_SAME_ROWS = (
+    "the same rows, under the same labels, dropping from both any row that either has to drop"
+)
 
 
 def log_jacobians(posteriors: Mapping[str, Posterior]) -> dict[str, Array] | None:
@@ -35,11 +41,12 @@ def log_jacobians(posteriors: Mapping[str, Posterior]) -> dict[str, Array] | Non
             "a density, and the two cannot be compared. Compare models of counts with each other."
         )
     recipes = {name: posterior.recipe for name, posterior in posteriors.items()}
-    _require_same_trials(likelihoods)
+    _require_same_trials(likelihoods, recipes)
     tallies = {name: recipe.tally() for name, recipe in recipes.items()}
     first, *others = recipes
     odd = [name for name in others if not all(map(_same, tallies[first], tallies[name]))]
     if not odd:
+        _require_same_rows(posteriors, {name: recipe.data.y for name, recipe in recipes.items()})
         return None
     for name in odd:
         ours, theirs = tallies[first][1].sum(), tallies[name][1].sum()
@@ -55,6 +62,7 @@ def log_jacobians(posteriors: Mapping[str, Posterior]) -> dict[str, Array] | Non
     for name in others:
         if not _same(np.sort(originals[first][0]), np.sort(originals[name][0])):
             raise _different(first, name, "their outcomes differ")
+    _require_same_rows(posteriors, {name: y for name, (y, _) in originals.items()})
     return {name: np.broadcast_to(terms, y.shape) for name, (y, terms) in originals.items()}
 
 
@@ -64,16 +72,33 @@ def _likelihood(posterior: Posterior) -> Marginal:
     return recipe.likelihood(posterior.joint_draws(1, np.random.default_rng(0)), recipe.data)
 
 
-def _require_same_trials(likelihoods: Mapping[str, Marginal]) -> None:
+def _require_same_trials(
+    likelihoods: Mapping[str, Marginal], recipes: Mapping[str, Recipe]
+) -> None:
     """3 successes of 10 and 3 of 20 are different observations."""
-    totals = {
-        np.sum(m.n): name
-        for name, m in likelihoods.items()
-        if isinstance(m, Binomial) and np.ndim(m.n)
+    trials = {
+        k: np.ravel(m.n) for k, m in likelihoods.items() if isinstance(m, Binomial) and np.ndim(m.n)
     }
-    if len(totals) > 1:
-        (one, first), (other, second), *_ = totals.items()
-        raise _different(first, second, f"they have {one:,.0f} and {other:,.0f} trials")
+    for (first, ours), (second, theirs) in combinations(trials.items(), 2):
+        if ours.sum() != theirs.sum():
+            reason = f"they have {ours.sum():,.0f} and {theirs.sum():,.0f} trials"
+            raise _different(first, second, reason)
+        # Flips may be batched in any way. Whole counts must each be out of the same trials.
+        (y, times), (other, _) = recipes[first].tally(), recipes[second].tally()
+        if len(ours) == len(theirs) == times.sum() != ours.sum() and _same(y, other):
+            a, b = (trials[k][np.lexsort((trials[k], recipes[k].data.y))] for k in (first, second))
+            if not _same(a, b):
+                raise _different(first, second, "the same counts are out of different trials")
+
+
+def _require_same_rows(posteriors: Mapping[str, Posterior], outcomes: Mapping[str, Array]) -> None:
+    for first, second in combinations(posteriors, 2):
+        y = [outcomes[first], outcomes[second]]
+        if not _same(np.sort(y[0]), np.sort(y[1])):
+            continue  # a coin's flips, batched differently, have no rows in common
+        analyses = [posteriors[first].analysis, posteriors[second].analysis]
+        if reason := difference([first, second], analyses, y):
+            raise _different(first, second, reason, _SAME_ROWS)
 
 
 def _same(a: Array, b: Array) -> bool:
@@ -81,10 +106,10 @@ def _same(a: Array, b: Array) -> bool:
     return a.shape == b.shape and np.allclose(a, b, rtol=1e-13, atol=0)
 
 
-def _different(first: str, second: str, reason: str) -> InputError:
+def _different(first: str, second: str, reason: str, remedy: str = _SAME_DATA) -> InputError:
     return InputError(
         f"{first!r} and {second!r} were not fitted to the same observations: {reason}. Fit both to "
-        "the same data; to transform the outcome, do so in a formula, as in log(y) ~ x."
+        f"{remedy}."
     )
 
 
@@ -94,20 +119,12 @@ class _Rows:
     y: Array
     labels: pd.Index
 
-    @property
-    def named(self) -> bool:
-        """Labels 0, 1, 2... may be only positions, handed out afresh after a shuffle."""
-        return not self.labels.equals(pd.RangeIndex(len(self.y)))
-
     def order_of(self, other: _Rows) -> Array | None:
         """Where each of these rows is in `other`, if labels or positions settle that."""
         if self.labels.is_unique and other.labels.is_unique:
             order = other.labels.get_indexer(self.labels)
             if order.min() >= 0 and _same(self.y, other.y[order]):
                 return order
-            if order.min() >= 0 and self.named and other.named:
-                reason = "rows with the same label have different outcomes"
-                raise _different(self.name, other.name, reason)
         return np.arange(len(self.y)) if _same(self.y, other.y) else None
 
 

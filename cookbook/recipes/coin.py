@@ -32,6 +32,7 @@ from cookbook.form import Axis, Coordinates, Form
 from cookbook.inputs import Missing, read_flips, read_rows
 from cookbook.limits import OBSERVATIONS
 from cookbook.observations import Observations, unobserved
+from cookbook.origin import Origin
 from cookbook.phrases import counted
 from cookbook.recipe import Conditional, Groups, Parameter, Recipe
 
@@ -63,22 +64,22 @@ def coin(
     >>> coin(7, trials=10).exact()["p"]
     <Beta(8, 4): mean 0.6667, sd 0.1307, 95% between 0.3903 and 0.8907>
     """
-    rows, dropped = _read(data, trials, success=success, missing=missing)
+    rows, origin = _read(data, trials, success=success, missing=missing)
     choice = choose(prior, priors.Beta(1, 1), "prior", Role.PROBABILITY)
-    return Analysis(Coin(rows, {"p": choice}, success), dropped)
+    return Analysis(Coin(rows, {"p": choice}, success), origin.dropped, origin)
 
 
 def _read(
     data: object, trials: object = None, *, success: object = None, missing: Missing = "raise"
-) -> tuple[Observations, int]:
+) -> tuple[Observations, Origin]:
     if trials is None:
         rows = read_flips(data, success=success, missing=missing)
-        return Observations(rows["data"], {"trials": np.ones(len(rows))}), rows.dropped
+        return Observations(rows["data"], {"trials": np.ones(len(rows))}), Origin.of(rows)
     rows = read_rows({"data": data, "trials": trials}, missing=missing)
     successes = rows.counts("data", "If this is a proportion, pass the number of successes.")
     trials = rows.counts("trials")
     rows.require("data", successes <= trials, "that is more than its trials. Check their order.")
-    return Observations(successes, {"trials": trials}), rows.dropped
+    return Observations(successes, {"trials": trials}), Origin.of(rows)
 
 
 def update_chance(prior: priors.Prior, successes: float, failures: float) -> Update:
@@ -238,7 +239,7 @@ class Coin(Recipe):
         self, data: object, trials: object = None, **options: Any
     ) -> tuple[dict[str, Any], int]:
         options.setdefault("success", self.success)
-        more, dropped = _read(data, trials, **options)
+        more, origin = _read(data, trials, **options)
         trials = np.append(self.data.given["trials"], more.given["trials"])
         joined = {"data": np.append(self.data.y, more.y), "trials": trials}
-        return self.data_arguments() | joined, dropped
+        return self.data_arguments() | joined, origin.dropped

@@ -34,6 +34,7 @@ from cookbook.exact.support import POSITIVE, REAL
 from cookbook.form import Axis, Form
 from cookbook.inputs import Missing, read_rows
 from cookbook.observations import Observations
+from cookbook.origin import Origin
 from cookbook.phrases import counted
 from cookbook.recipe import Conditional, Groups, Parameter, Recipe
 
@@ -81,7 +82,7 @@ def normal_mean(
         "mu": choose(prior, priors.Flat(), "prior", Role.LOCATION),
         "sigma": choose_noise(sigma, priors.Jeffreys()),
     }
-    return Analysis(NormalMean(Observations(rows["y"]), chosen), rows.dropped)
+    return Analysis(NormalMean(Observations(rows["y"]), chosen), rows.dropped, Origin.of(rows))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -33,6 +33,7 @@ from cookbook.exact.update import Solved, Update
 from cookbook.form import Axis, Coordinates, Form
 from cookbook.inputs import Missing, Rows, read_rows
 from cookbook.observations import Observations, unobserved
+from cookbook.origin import Origin
 from cookbook.phrases import counted
 from cookbook.recipe import Conditional, Groups, Parameter, Recipe
 
@@ -62,17 +63,17 @@ def rate(
     >>> rate([2, 0, 3], prior=priors.Gamma(1, 1)).exact()["rate"]
     <Gamma(6, 4): mean 1.5, sd 0.6124, 95% between 0.5505 and 2.917>
     """
-    rows, dropped = _read(counts, exposure, missing=missing)
+    rows, origin = _read(counts, exposure, missing=missing)
     choice = choose(prior, priors.Jeffreys(), "prior", Role.RATE)
-    return Analysis(Rate(rows, {"rate": choice}), dropped)
+    return Analysis(Rate(rows, {"rate": choice}), origin.dropped, origin)
 
 
 def _read(
     counts: object, exposure: object = None, *, missing: Missing = "raise"
-) -> tuple[Observations, int]:
+) -> tuple[Observations, Origin]:
     columns = {"counts": counts, "exposure": 1 if exposure is None else exposure}
     rows = read_rows(columns, missing=missing)
-    return Observations(checked_counts(rows), {"exposure": rows["exposure"]}), rows.dropped
+    return Observations(checked_counts(rows), {"exposure": rows["exposure"]}), Origin.of(rows)
 
 
 def checked_counts(rows: Rows) -> Array:
@@ -237,6 +238,6 @@ class Rate(Recipe):
         return {"counts": self.data.y, "exposure": self.data.given["exposure"]}
 
     def joined(self, *args: Any, **kwargs: Any) -> tuple[dict[str, Any], int]:
-        more, dropped = _read(*args, **kwargs)
+        more, origin = _read(*args, **kwargs)
         exposure = np.append(self.data.given["exposure"], more.given["exposure"])
-        return {"counts": np.append(self.data.y, more.y), "exposure": exposure}, dropped
+        return {"counts": np.append(self.data.y, more.y), "exposure": exposure}, origin.dropped

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from cookbook import priors
 from cookbook.analysis import Analysis
 from cookbook.errors import InputError
+from cookbook.formula.table import as_frame
 from cookbook.inputs import Missing
 from cookbook.options import one_of, positive_number
+from cookbook.origin import Origin
 from cookbook.priors import Prior
 from cookbook.recipes.glm import generalised
 from cookbook.recipes.glm_families import FAMILIES
 from cookbook.recipes.linear import linear
-from cookbook.recipes.predictors import Regression, read_table
+from cookbook.recipes.predictors import Regression, Table, read_table
 from cookbook.recipes.varying import varying_intercept
 
 _ONLY_FOR = {
@@ -92,7 +96,19 @@ def regression(
         recipe = linear(table, sigma)
     else:
         recipe = varying_intercept(table, sigma, tau)
-    return Analysis(recipe, table.design.dropped)
+    return Analysis(recipe, table.design.dropped, _origin(table, data))
+
+
+def _origin(table: Table, data: object) -> Origin:
+    design, gaps = table.design, np.empty(0, int)
+    if design.dropped:
+        given, kept = as_frame(data, "data"), design.frame.index
+        if not given.index.is_unique:  # then only positions can say which rows were kept
+            given = given.reset_index(drop=True)
+            again = read_table(design.formula, given, table.family, table.options, "drop")
+            kept = again.design.frame.index
+        gaps = np.flatnonzero(~given.index.isin(kept))
+    return Origin(gaps, columns=design.frame)
 
 
 def _refuse_both(precision: str, **other: object) -> None:

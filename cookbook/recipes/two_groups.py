@@ -30,6 +30,7 @@ from cookbook.form import Axis, Coordinates, Form
 from cookbook.inputs import Label, Missing, read_rows
 from cookbook.observations import Observations, unobserved
 from cookbook.options import one_of, positive_number
+from cookbook.origin import Origin
 from cookbook.recipe import Conditional, Groups, Parameter, Recipe
 from cookbook.recipes.normal_mean import NormalMean
 from cookbook.recipes.student_mean import StudentMean
@@ -114,7 +115,7 @@ def two_groups(
     >>> round(posterior["difference"].mean(), 2)
     0.6
     """
-    data, dropped = _read(a, b, missing)
+    data, origin = _read(a, b, missing)
     chosen = {
         "mu": choose(prior, priors.Flat(), "prior", Role.LOCATION),
         "sigma": choose_noise(sigma, priors.Jeffreys()),
@@ -127,14 +128,16 @@ def two_groups(
     robust = one_of(family, ("normal", "student_t"), "family") == "student_t"
     if (nu := positive_number(nu, "nu")) != _NU and not robust:
         raise InputError(f'nu is {nu:g}, but a normal model has none. Add family="student_t".')
-    return Analysis(TwoGroups(data, chosen, _labels(labels, a, b), nu if robust else None), dropped)
+    recipe = TwoGroups(data, chosen, _labels(labels, a, b), nu if robust else None)
+    return Analysis(recipe, origin.dropped, origin)
 
 
-def _read(a: object, b: object, missing: Missing) -> tuple[Observations, int]:
+def _read(a: object, b: object, missing: Missing) -> tuple[Observations, Origin]:
     first, second = read_rows({"a": a}, missing=missing), read_rows({"b": b}, missing=missing)
     group = np.repeat([0, 1], [len(first), len(second)])
     data = Observations(np.append(first["a"], second["b"]), {"group": group})
-    return data, first.dropped + second.dropped
+    later = len(first) + first.dropped + Origin.of(second).gaps
+    return data, Origin(np.append(Origin.of(first).gaps, later))
 
 
 def _labels(labels: object, a: object, b: object) -> tuple[Label, ...]:
@@ -304,10 +307,10 @@ class TwoGroups(Recipe):
     def joined(
         self, a: object = (), b: object = (), *, missing: Missing = "raise"
     ) -> tuple[dict[str, Any], int]:
-        (more, dropped), arguments = _read(a, b, missing), self.data_arguments()
+        (more, origin), arguments = _read(a, b, missing), self.data_arguments()
         for place, name in enumerate("ab"):
             arguments[name] = np.append(arguments[name], more.y[more.given["group"] == place])
-        return arguments, dropped
+        return arguments, origin.dropped
 
 
 def _with_difference(values: dict[str, Values]) -> dict[str, Values]:

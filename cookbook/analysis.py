@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import cookbook
+from cookbook.caveats import caveats
 from cookbook.errors import InputError
 from cookbook.naming import flatten
 from cookbook.options import one_of
@@ -116,9 +117,9 @@ class Analysis:
         out, it starts near the posterior.
 
         Each of the `steps` takes `samples` draws from q, and moves it by about `learning_rate`
-        posterior sds, or less in the second half. If q has not converged, the run is carried on up
-        to three times; then `UnreliableFit` is raised. With `strict=False` it runs once, exactly as
-        asked. A q that has not converged, or is a poor likeness, is marked wherever it is shown.
+        posterior sds, or less in the second half. If the ELBO is still sloping, the run is carried
+        on up to three times; then `UnreliableFit` is raised. With `strict=False` it runs once,
+        exactly as asked. A q that fails so, or is a poor likeness, is marked wherever it is shown.
         """
         from cookbook.posteriors.approximation import approximate
 
@@ -238,9 +239,8 @@ class Analysis:
     @property
     def notes(self) -> list[str]:
         """What a reader of any result must be told."""
-        return (
-            [f"Dropped {counted(self.dropped, 'row')} with missing values."] if self.dropped else []
-        )
+        dropped = f"Dropped {counted(self.dropped, 'row')} with missing values."
+        return [dropped] * (self.dropped > 0) + caveats(self.recipe)
 
     def _lines(self) -> list[str]:
         priors = [f"{name} ~ {choice}" for name, choice in self.recipe.priors.items()]

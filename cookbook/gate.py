@@ -1,4 +1,4 @@
-"""No fit is handed out until it has converged and agrees with the answer found without MCMC."""
+"""No fit is handed out that fails a diagnostic, or disagrees with the answer found without MCMC."""
 
 from __future__ import annotations
 

@@ -21,6 +21,12 @@ class Observations:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def informative(self) -> Array:
+        """Which rows say anything: not those with no trials or no exposure."""
+        sizes = [self.given[name] for name in ("trials", "exposure", "size") if name in self.given]
+        return sizes[0] > 0 if sizes else np.ones(len(self), bool)
+
     def take(self, rows: slice | Array) -> "Observations":
         labels = self.labels
         if isinstance(labels, tuple) and not isinstance(rows, slice):

@@ -57,6 +57,8 @@ class Profile(NamedTuple):
     grid: Array
     new_data: Any
     outcome: str
+    group: str | None = None
+    """What the intercept varies by. The rows are then in a new group."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,6 +140,16 @@ class Recipe(ABC):
         """Test statistics that would expose this model's usual failures."""
         return {}
 
+    @property
+    def cells(self) -> int:
+        """How many separate numbers the data offer to those statistics."""
+        return int(self.data.informative.sum())
+
+    @property
+    def row_parameters(self) -> list[str]:
+        """Parameters with a value for each row of the data, which a report treats as data."""
+        return []
+
     def raw_estimates(self) -> tuple[Array, Array | None] | None:
         """What each group's own data say, and the standard errors if the data came with them."""
         return None
@@ -145,6 +157,10 @@ class Recipe(ABC):
     def profile(self, predictor: str | None = None) -> Profile | None:
         """For a model with predictors, what it takes to draw its line."""
         return None
+
+    def average_group(self, rows: Observations) -> Marginal:
+        """Where the intercept varies: the exact expected outcomes in a group whose effect is 0."""
+        raise NotImplementedError
 
     def source(self) -> str | None:
         """What `code()` prints, if the model's function is not ours to print."""

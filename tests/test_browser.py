@@ -194,7 +194,7 @@ def test_variational(notebook):
     panel = notebook["variational"]
     paste(panel, SEVEN_OF_TEN + " T T")
     shows(panel, "exact posterior", "Beta(8, 6)")
-    shows(panel, "converged", "yes")
+    shows(panel, "gradient check", "passed")
     refuses_rubbish(panel, "variational")
     slide(panel, "learning rate", 0.0001)
-    shows(panel, "converged", "no")
+    shows(panel, "gradient check", "failed")

@@ -132,3 +132,11 @@ def test_refusals():
         cb.normal_mean([1, 1, 5]).exact().loo()
     with pytest.raises(cb.ImproperPosterior, match="without row A"):
         cb.schools([1, 2], [1, 1], ["A", "B"], pooling="none").exact().loo()
+
+
+@pytest.mark.parametrize("sigma", [None, 50, 0.3])
+@pytest.mark.parametrize("size", [3, 5, 11])
+def test_a_row_that_alone_settles_a_coefficient_has_no_loo(sigma, size):
+    rows = {"y": np.arange(2 * size + 1) * 7 % 11, "g": [*"ab" * size, "alone"]}
+    with pytest.raises(cb.ImproperPosterior, match=f"without row {2 * size}"):
+        cb.regression("y ~ g", rows, sigma=sigma).exact().loo()

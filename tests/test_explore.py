@@ -101,10 +101,10 @@ def test_a_normal_prior_shrinks_and_a_laplace_prior_thresholds():
 def test_q_reaches_the_best_logistic_normal_unless_it_is_cut_short():
     explorer = cb.explore.variational()
     m, s = map(float, explorer.summary["m, s"].split(","))
-    assert explorer.summary["converged"] == "yes"
+    assert explorer.summary["gradient check"] == "passed"
     # Within a twentieth of q's own width.
     assert (m, s) == pytest.approx((0.755896, 0.637852), abs=0.637852 / 20)
-    assert explorer.set(steps=3).summary["converged"] == "no"
+    assert explorer.set(steps=3).summary["gradient check"] == "failed"
     assert "UNRELIABLE" in explorer.figure().axes[0].get_title()
 
 

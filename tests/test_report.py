@@ -63,8 +63,9 @@ def report(coin):
 
 
 def test_a_fit_reports_the_whole_checklist(report):
-    assert report.verdict.ok
-    assert report.verdict.table["outcome"].tolist() == ["passed"] * 4
+    # Half as wide a prior is Beta(8, 8), which moves the median by over half an sd.
+    assert stats.beta(9, 5).median() - stats.beta(15, 11).median() > stats.beta(9, 5).std() / 2
+    assert report.verdict.table["outcome"].tolist() == ["passed"] * 3 + ["flagged", "passed"]
     for fact in ("7 successes in 10", "Beta(alpha=2, beta=2)", "4 chains", "seed 12345", "95%"):
         assert fact in report.methods
     for page in pages(report):
@@ -114,7 +115,7 @@ def test_conflict_and_misfit_reach_the_verdict():
     newcomb = cb.datasets.newcomb()["time"]  # two gross outliers, and a mean near 26
     report = cb.normal_mean(newcomb, prior=cb.Normal(60, 2)).exact().report(kind="hdi")
     assert not report.verdict.ok
-    assert "prior conflict and predictive fit" in report.verdict.sentence
+    assert "prior conflict, prior sensitivity and predictive fit" in report.verdict.sentence
     page = Page(report.html())
     assert ["mu", "Normal(mu=60, sigma=2)", "No reason was given. Add one with why=."] in page.rows
     assert "Jeffreys() (default)" in page.text
@@ -159,7 +160,7 @@ def test_your_own_model_is_not_said_to_agree():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 10), 1, observed=np.array([1.2, 0.4, 2.0]))
     report = cb.from_pymc(model).sample(seed=1).report()
-    assert "Not checked: agreement and prior conflict" in report.verdict.sentence
+    assert "Not checked: agreement, prior conflict and prior sensitivity" in report.verdict.sentence
     assert "mu ~ Normal(0, 10)" in report.methods
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import arviz_stats
@@ -13,12 +13,14 @@ import xarray as xr
 from cookbook.checks import alignment, elpd
 from cookbook.errors import InputError
 from cookbook.options import one_of
-from cookbook.phrases import told_apart
+from cookbook.phrases import listed, told_apart
 from cookbook.posteriors.base import Posterior
 from cookbook.results.comparison import Comparison
+from cookbook.results.elpd import Elpd, doubt
 
 _CRITERIA = {"loo": elpd.loo, "waic": elpd.waic}
 _SMALL = 4  # a smaller difference matters little, whatever its error (Sivula and others, 2020)
+_ROUGH = 100  # and with fewer observations the error tends to be too small (the same)
 
 
 def compare(models: Mapping[str, Posterior], ic: str = "loo", progress: bool = True) -> Comparison:
@@ -35,11 +37,17 @@ def compare(models: Mapping[str, Posterior], ic: str = "loo", progress: bool = T
     """
     criterion = _CRITERIA[one_of(ic, _CRITERIA, "ic")]
     _require_posteriors(models)
+    return ranked(models, ic, lambda posterior: criterion(posterior, progress))
+
+
+def ranked(
+    models: Mapping[str, Posterior], ic: str, score: Callable[[Posterior], Elpd]
+) -> Comparison:
     recipes = {name: posterior.recipe for name, posterior in models.items()}
     for recipe in recipes.values():
         elpd.observed(recipe)
     jacobians = alignment.log_jacobians(models)
-    results = {name: criterion(posterior, progress) for name, posterior in models.items()}
+    results = {name: score(posterior) for name, posterior in models.items()}
     scores = {
         name: result.elpd_i.to_numpy() + (jacobians[name] if jacobians else 0)
         for name, result in results.items()
@@ -60,10 +68,21 @@ def compare(models: Mapping[str, Posterior], ic: str = "loo", progress: bool = T
     }
     with np.errstate(all="ignore"):
         table = arviz_stats.compare(aligned, round_to="none")
+    size = min(int(recipe.observations.informative.sum()) for recipe in recipes.values())
+    doubts = [doubt(scores[name] - scores[table.index[0]], size) for name in table.index]
+    table["p_worse"] = table["p_worse"].mask(list(map(bool, doubts)))
+    shaky = [
+        repr(k) for k, p in models.items() if results[k].warning or not getattr(p, "reliable", True)
+    ]
+    sentence = _sentence(table, ic, doubts[1], size)
+    if shaky:
+        sentence += (
+            f" The ranking may be wrong, because the score of {listed(shaky)} is unreliable."
+        )
     notes = [f"{name}: {note}" for name, result in results.items() for note in result.notes]
     if jacobians:
         notes.append(alignment.RESCALED)
-    return Comparison.of(table, ic, _sentence(table, ic), notes)
+    return Comparison.of(table, ic, sentence, notes, doubts[1])
 
 
 def _require_posteriors(models: object) -> None:
@@ -80,21 +99,26 @@ def _require_posteriors(models: object) -> None:
             )
 
 
-def _sentence(table: pd.DataFrame, ic: str) -> str:
+def _sentence(table: pd.DataFrame, ic: str, doubt: str, size: int) -> str:
     best, second = table.index[:2]
     lead, error = abs(table["elpd_diff"].iloc[1]), table["dse"].iloc[1]
     if lead < 1e-9:
-        return f"By {ic.upper()}, {best!r} and {second!r} predict equally well."
+        return f"By {ic.upper()}, {best!r} and {second!r} score the same on these data."
+    claim, (shown, se) = "scores highest", told_apart(lead, error)
     if lead <= error:
-        meaning = "is within its standard error ({}), so the data do not tell them apart"
+        meaning = f"is within its standard error ({se}), so the data do not tell them apart"
+    elif doubt:
+        meaning = f"cannot be told from chance, because {doubt}"
     elif lead <= 2 * error:
-        meaning = "exceeds its standard error ({}) but not twice over, so it may be chance"
+        meaning = f"exceeds its standard error ({se}) but not twice over, so it may be chance"
     elif lead < _SMALL:
-        meaning = f"exceeds twice its standard error ({{}}), but under {_SMALL} it matters little"
+        meaning = f"exceeds twice its standard error ({se}), but under {_SMALL} it matters little"
     else:
-        meaning = "exceeds twice its standard error ({}), so it is unlikely to be chance"
-    shown = told_apart(lead, error)
+        claim = "predicts best"
+        meaning = f"exceeds twice its standard error ({se}), so it is unlikely to be chance"
+        meaning += f", though with under {_ROUGH} observations that error is rough" * (
+            size < _ROUGH
+        )
     return (
-        f"By {ic.upper()}, {best!r} predicts best. Its lead of {shown[0]} in elpd over {second!r} "
-        f"{meaning.format(shown[1])}."
+        f"By {ic.upper()}, {best!r} {claim}. Its lead of {shown} in elpd over {second!r} {meaning}."
     )

@@ -38,7 +38,9 @@ def conflict(analysis: Analysis, seed: int | None = None, progress: bool = True)
     if not recipe.priors:
         return Verdict(False, NO_PRIORS, checked=False)
     chosen = [name for name in adjustable(analysis) if not recipe.priors[name].default]
-    if not chosen or not len(recipe.data):
+    if not recipe.data.informative.any():
+        return Verdict(False, "There are no data to set the priors against.", checked=False)
+    if not chosen:
         return Verdict(True, "No informative prior was chosen that the data could conflict with.")
     try:
         try:
@@ -65,7 +67,8 @@ def conflict(analysis: Analysis, seed: int | None = None, progress: bool = True)
         if tail[i] < FALSE_ALARMS / len(tail)
     ]
     if not clashes:
-        return Verdict(True, f"The data agree with the prior on {listed(chosen)}.", columns, names)
+        sentence = f"No conflict was found between the data and the prior on {listed(chosen)}."
+        return Verdict(True, sentence, columns, names)
     remedy = "Check the prior's units and source, or use one that is wider or has heavier tails."
     sentence = f"Prior and data conflict: {listed(clashes, most=3)}."
     return Verdict(False, sentence, columns, names, remedy)

@@ -1,8 +1,12 @@
-"""Did the chains converge? The measures are ArviZ's; the thresholds are Vehtari et al.'s (2021)."""
+"""Signs that chains cannot be trusted. Their absence proves nothing: all may miss the same mode.
+
+The measures are ArviZ's; the thresholds are Vehtari et al.'s (2021).
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -72,17 +76,21 @@ _REMEDIES = {
 
 
 def diagnose(
-    names: list[str], measures: Measures, stats: Mapping[str, Array], sampler: str
+    names: list[str],
+    measures: Measures,
+    stats: Mapping[str, Array],
+    sampler: str,
+    options: Mapping[str, Any] | None = None,
 ) -> Verdict:
     """Every test is written so that a NaN fails it."""
     columns = measures.columns
-    if found := _symptom(names, measures.values, columns, stats, sampler):
+    if found := _symptom(names, measures.values, columns, stats, sampler, options or {}):
         return Verdict(
             False, f"The chains cannot be trusted: {found[0]}.", columns, names, found[1]
         )
     least = min(columns["ess_bulk"].min(), columns["ess_tail"].min())
     sentence = (
-        f"The chains converged: R-hat is at most {columns['r_hat'].max():.3f}, the effective "
+        f"No diagnostic failed: R-hat is at most {columns['r_hat'].max():.3f}, the effective "
         f"sample size is at least {least:,.0f}"
         + (", and there were no divergences." if "diverging" in stats else ".")
     )
@@ -95,6 +103,7 @@ def _symptom(
     columns: Mapping[str, Array],
     stats: Mapping[str, Array],
     sampler: str,
+    options: Mapping[str, Any],
 ) -> tuple[str, str] | None:
     """The most basic thing that is wrong, and its remedy."""
     chains, draws = values.shape[1:]
@@ -116,9 +125,9 @@ def _symptom(
         )
     if divergences := int(np.sum(stats.get("diverging", 0))):
         return (
-            f"{counted(divergences, 'transition')} diverged, so part of the posterior was missed",
-            "Take smaller steps with target_accept=0.99, or reparametrise: a funnel needs the "
-            "non-centred form.",
+            f"{counted(divergences, 'transition')} diverged, so part of the posterior may have "
+            "been missed",
+            _divergence_remedy(options),
         )
     if saturated := int(np.sum(stats.get("reached_max_treedepth", 0))):
         return (
@@ -140,6 +149,17 @@ def _symptom(
             worst = np.nan_to_num(ess).argmin()
             return f"{names[worst]} has a {kind} ESS of {ess[worst]:.0f}, and needs {ESS}", slow
     return None
+
+
+def _divergence_remedy(options: Mapping[str, Any]) -> str:
+    """Never a setting that has been tried."""
+    if options.get("step_size"):
+        steps = "Use a smaller step_size"
+    elif options.get("target_accept", 0) < 0.99:
+        steps = "Take smaller steps with target_accept=0.99"
+    else:
+        steps = "The steps are already small, so use firmer priors"
+    return f"{steps}, or reparametrise: a funnel needs the non-centred form."
 
 
 def _proposal_remedy(stats: Mapping[str, Array]) -> str:

@@ -24,7 +24,7 @@ def convergence(names: list[str], ascent: Ascent, options: Options) -> Verdict:
         f"is {abs(value[worst]):.2g} per posterior sd, and {allowed[worst]:.2g} is allowed."
     )
     if ascent.gradient.flat:
-        return Verdict(True, f"q converged in {steps}: {slope}", columns, names)
+        return Verdict(True, f"No diagnostic failed after {steps}: {slope}", columns, names)
     if options.learning_rate > 0.5:
         remedy = f"learning_rate={options.learning_rate:g} overshoots. Use a smaller one."
     else:

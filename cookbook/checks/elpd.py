@@ -27,19 +27,21 @@ from cookbook.posteriors.fit import Fit
 from cookbook.posteriors.sampled import Sampled
 from cookbook.progress import bar, tracked_chunks
 from cookbook.recipe import Recipe
-from cookbook.results.elpd import Loo, Waic
+from cookbook.results.elpd import Loo, Waic, doubt
 
 WAIC_VARIANCE = 0.4  # past this, WAIC starts to fail (Vehtari, Gelman and Gabry, 2017)
 REPAIR_K = 0.5  # past this the weights have no variance, and an exact value is worth having
+NO_OBSERVATIONS = "There are no observations to hold the model against. Add some data."
 _NODES = 500  # about how many quadrature nodes stand behind one exact score
 
 
-def loo(posterior: Posterior, progress: bool = True) -> Loo:
+def loo(posterior: Posterior, progress: bool = True, named: bool = True) -> Loo:
+    """Unless `named`, notes and errors count the rows that they are about, and name none."""
     if isinstance(posterior, Sampled):
-        return _psis_loo(posterior, progress)
+        return _psis_loo(posterior, progress, named)
     recipe = posterior.recipe
     rows, places = observed(recipe).distinct()
-    in_sample, left_out = _exact_loo(recipe, rows, _firsts(places), progress)
+    in_sample, left_out = _exact_loo(recipe, rows, _firsts(places), progress, named)
     return Loo(
         **_totals(posterior, in_sample[places], left_out[places]),
         warning=False,
@@ -69,8 +71,8 @@ def waic(posterior: Posterior, progress: bool = True) -> Waic:
 
 
 def observed(recipe: Recipe) -> Observations:
-    if not len(recipe.observations):
-        raise InputError("There are no observations to hold the model against. Add some data.")
+    if not recipe.observations.informative.any():
+        raise InputError(NO_OBSERVATIONS)
     return recipe.observations
 
 
@@ -88,7 +90,7 @@ def leave_out(log_likelihood: Array, efficiency: float = 1) -> tuple[Array, Arra
     return log_weights, np.where(np.isnan(k), np.inf, k)
 
 
-def _psis_loo(posterior: Sampled, progress: bool) -> Loo:
+def _psis_loo(posterior: Sampled, progress: bool, named: bool) -> Loo:
     recipe, size = posterior.recipe, draw_count(posterior.sampled)
     rows, places = observed(recipe).distinct()
     efficiency = 1.0
@@ -105,11 +107,11 @@ def _psis_loo(posterior: Sampled, progress: bool) -> Loo:
     limit = min(good_k, REPAIR_K) if repairable else good_k
     high = k > limit
     if high.any():
-        names = listed(_name(recipe, int(row)) for row in np.flatnonzero(high[places]))
+        names = _names(recipe, np.flatnonzero(high[places]).tolist(), named)
         problem = f"Pareto k is above {limit:.2f} at {names}"
         if repairable:
             which = np.flatnonzero(high)
-            exact = _exact_loo(recipe, rows.take(which), _firsts(places)[which], progress)
+            exact = _exact_loo(recipe, rows.take(which), _firsts(places)[which], progress, named)
             in_sample[which], left_out[which] = exact
             notes.append(f"{problem}: repaired with the exact leave-one-out value.")
         else:
@@ -148,26 +150,26 @@ def _exact_scores(recipe: Recipe, rows: Observations, label: str, progress: bool
 
 
 def _exact_loo(
-    recipe: Recipe, rows: Observations, places: Array, progress: bool
+    recipe: Recipe, rows: Observations, places: Array, progress: bool, named: bool
 ) -> tuple[Array, Array]:
     """The in-sample and left-out scores of `rows`, which are at `places` among the observations."""
     in_sample, left_out, _, _ = _exact_scores(recipe, rows, "LOO", progress)
-    missing = np.flatnonzero(np.isnan(left_out))
+    missing = np.flatnonzero(~np.isfinite(left_out))
     with bar(len(missing), "Leaving out influential rows", progress) as shown:
         for row in missing:
-            left_out[row] = _refitted(recipe, int(places[row]))
+            left_out[row] = _refitted(recipe, int(places[row]), named)
             shown.update(1)
     return in_sample, left_out
 
 
-def _refitted(recipe: Recipe, row: int) -> float:
+def _refitted(recipe: Recipe, row: int, named: bool) -> float:
     """p(yᵢ | the others) = p(all) / p(the others), where an improper prior's constant cancels."""
     try:
         return recipe.log_sequence - recipe.without(row).log_sequence
     except ImproperPosterior as error:
         raise ImproperPosterior(
-            f"LOO does not exist here: without {_name(recipe, row)} there is no posterior to "
-            f"predict it from. {error}"
+            f"LOO does not exist here: without {_names(recipe, [row], named)} there is no "
+            f"posterior to predict it from. {error}"
         ) from error
 
 
@@ -176,9 +178,11 @@ def _firsts(places: Array) -> Array:
     return np.unique(places, return_index=True)[1]
 
 
-def _name(recipe: Recipe, row: int) -> str:
+def _names(recipe: Recipe, rows: list[int], named: bool) -> str:
     labels = recipe.observations.labels
-    return f"row {row if labels is None else labels[row]}"
+    if not named:
+        return f"{len(rows):,} of the rows"
+    return listed(f"row {row if labels is None else labels[row]}" for row in rows)
 
 
 def _by_observation(recipe: Recipe, values: Array) -> xr.DataArray:
@@ -203,4 +207,5 @@ def _totals(posterior: Posterior, in_sample: Array, elpd: Array) -> dict[str, An
         "scale": "log",
         "elpd_i": _by_observation(posterior.recipe, elpd),
         "unit": posterior.recipe.unit,
+        "doubt": doubt(elpd, int(posterior.recipe.observations.informative.sum())),
     }

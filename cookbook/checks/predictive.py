@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +12,15 @@ import numpy as np
 
 from cookbook import statistics
 from cookbook.arrays import Array, Draws, Values, draw_count
-from cookbook.checks.elpd import leave_out, observed
+from cookbook.checks.elpd import NO_OBSERVATIONS, leave_out, observed
 from cookbook.errors import InputError
 from cookbook.exact.marginal import Marginal
 from cookbook.gate import choose_seed
+from cookbook.naming import rows_of
 from cookbook.options import whole_number
 from cookbook.phrases import counted, listed, told_apart
 from cookbook.progress import tracked_chunks
-from cookbook.recipe import Recipe
+from cookbook.recipe import Parameter, Recipe
 from cookbook.results.predictive import PredictiveCheck, Replicates
 from cookbook.statistics import Statistic, UserStatistics
 
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 type Draw = Callable[[int, np.random.Generator], Draws]
 
 FALSE_ALARMS = 0.05  # at most, shared among all the statistics
+EXTREMES = re.compile("minimum|maximum|largest|smallest")  # each of these is one row's value
 _EXAMPLES, _EXAMPLE_VALUES = 200, 5_000_000
 _PIT_DRAWS = 2000
 _VALUES = 10**8  # simulated by default, at most
@@ -43,12 +47,44 @@ def posterior_check(
     draws: int | None = None,
     seed: int | None = None,
     progress: bool = True,
+    discreet: bool = False,
 ) -> PredictiveCheck:
+    """If `discreet`, the observed value is not given of a statistic that is one row's value."""
     recipe, seed = posterior.recipe, choose_seed(seed)
+    if not recipe.observations.informative.any():
+        return _unchecked("posterior", posterior.notes, seed)
     tests = _chosen(statistic) or recipe.statistics() or statistics.plain(observed(recipe).y)
     replicates = _settled(recipe, posterior.joint_draws, tests, draws, seed, progress)
     pit = partial(loo_pit, posterior, seed, progress)
-    return _judge(replicates, list(tests), "posterior", posterior.notes, seed=seed, find_pit=pit)
+    check = _judge(replicates, list(tests), "posterior", discreet, seed=seed, find_pit=pit)
+    cells = recipe.cells if statistic is None else int(recipe.data.informative.sum())
+    return _noted(_allowing_for_saturation(check, recipe, cells), posterior.notes)
+
+
+def _allowing_for_saturation(check: PredictiveCheck, recipe: Recipe, cells: int) -> PredictiveCheck:
+    """With a parameter for each number in the data, only a firm prior can cause a misfit."""
+    free = {name: choice for name, choice in recipe.priors.items() if not choice.known}
+    size = sum(len(rows_of(name, recipe.parameters.get(name, Parameter()))) for name in free)
+    if not check.ok or cells > (size if recipe.priors else 1):
+        return check
+    reason = "The model has a parameter for each count or value that it is judged on"
+    if not recipe.priors or any(c.prior.proper and not c.default for c in free.values()):
+        return replace(check, sentence=f"{check.sentence} {reason}, so this tests only the priors.")
+    sentence = f"{reason}, so it would fit any data, and its fit cannot be checked."
+    return replace(check, ok=False, checked=False, sentence=sentence)
+
+
+def _noted(check: PredictiveCheck, notes: list[str]) -> PredictiveCheck:
+    return replace(check, sentence=" ".join([check.sentence, *notes]))
+
+
+def _unchecked(source: str, notes: list[str], seed: int) -> PredictiveCheck:
+    empty = np.empty(0)
+    nothing = Replicates(empty, empty, empty, empty, empty, discrete=False)
+    check = PredictiveCheck(
+        False, NO_OBSERVATIONS, checked=False, replicates=nothing, source=source, seed=seed
+    )
+    return _noted(check, notes)
 
 
 def prior_check(
@@ -59,10 +95,12 @@ def prior_check(
     progress: bool = True,
 ) -> PredictiveCheck:
     recipe, seed = analysis.recipe, choose_seed(seed)
+    if not recipe.observations.informative.any():
+        return _unchecked("prior", analysis.notes, seed)
     # The recipe's own statistics use residuals, which are huge at most draws of a sound prior.
     tests = _chosen(statistic) or statistics.plain(observed(recipe).y)
     replicates = _settled(recipe, recipe.prior_draws, tests, draws, seed, progress)
-    return _judge(replicates, list(tests), "prior", analysis.notes, seed=seed)
+    return _noted(_judge(replicates, list(tests), "prior", False, seed=seed), analysis.notes)
 
 
 def _chosen(given: UserStatistics) -> dict[str, Statistic]:
@@ -166,7 +204,7 @@ def _tail_probability(real: Array, simulated: Array) -> float:
 
 
 def _judge(
-    replicates: Replicates, names: list[str], source: str, notes: list[str], **extras: Any
+    replicates: Replicates, names: list[str], source: str, discreet: bool, **extras: Any
 ) -> PredictiveCheck:
     found = []
     for name, real, simulated in zip(names, replicates.observed, replicates.simulated, strict=True):
@@ -180,10 +218,18 @@ def _judge(
     value, low, high, tail = np.transpose(found)
     size, limit = replicates.simulated.shape[-1], FALSE_ALARMS / len(names)
     simulations = f"{counted(size, 'data set')} simulated from the {source}"
-    failures = [
-        "{} is {} (expected {} to {})".format(names[i], *told_apart(value[i], low[i], high[i]))
-        for i in np.flatnonzero(tail < limit)
-    ]
+    hidden = np.array([discreet and bool(EXTREMES.search(name)) for name in names])
+
+    def failure(i: int) -> str:
+        if hidden[i]:
+            side = "lower" if value[i] < (low[i] + high[i]) / 2 else "higher"
+            return f"{names[i]} is {side} than expected"
+        return "{} is {} (expected {} to {})".format(
+            names[i], *told_apart(value[i], low[i], high[i])
+        )
+
+    failures = list(map(failure, np.flatnonzero(tail < limit).tolist()))
+    value = np.where(hidden, np.nan, value)
     checked, remedy = 2 / (size + 1) < limit, ""
     if not checked:
         sentence = f"With only {simulations}, no statistic could fail."
@@ -195,7 +241,7 @@ def _judge(
         sentence = f"The data are like {simulations}, judged by {listed(names)}."
     return PredictiveCheck(
         checked and not failures,
-        " ".join([sentence, *notes]),
+        sentence,
         {"observed": value, "eti95_lb": low, "eti95_ub": high, "tail_probability": tail},
         names,
         remedy,

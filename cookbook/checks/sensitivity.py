@@ -19,6 +19,7 @@ from cookbook.phrases import listed, told_apart
 from cookbook.posteriors.base import Posterior, interval_names
 from cookbook.priors import Flat, Jeffreys, Prior
 from cookbook.results.sensitivity import Sensitivity
+from cookbook.verdict import Verdict
 
 if TYPE_CHECKING:
     from cookbook.analysis import Analysis
@@ -37,12 +38,16 @@ def sensitivity(
     prob: float = 0.95,
     seed: int | None = None,
     progress: bool = True,
+    *,
+    fitted: Posterior | None = None,
+    clash: Verdict | None = None,
 ) -> Sensitivity:
+    """A caller that has this analysis's posterior or `conflict` passes them, to save fits."""
     prob = probability(prob, "prob")
     if not analysis.recipe.priors and priors is not None:
         raise InputError(f"priors is {priors!r}, but it cannot be used. {NO_PRIORS}")
     rivals, solve = _rivals(analysis, priors), partial(solved, seed=seed, progress=progress)
-    posteriors, notes = {}, list(analysis.notes)
+    posteriors, notes = {}, []
     for label, build in _neighbours(analysis).items():
         try:
             posteriors[label] = solve(build())
@@ -51,20 +56,28 @@ def sensitivity(
         except UnreliableFit as error:
             notes.append(f'The "{label}" priors are left out, as their fit failed. {error.problem}')
     posteriors |= {label: solve(rival) for label, rival in rivals.items()}
-    shared = {"conflict": conflict(analysis, seed, progress), "prob": prob}
+    shared = {
+        "conflict": conflict(analysis, seed, progress) if clash is None else clash,
+        "prob": prob,
+    }
+    whole, notes = not notes and analysis.recipe.data.informative.any(), notes + analysis.notes
     if not posteriors:
-        reason = "No prior here has a width to vary. Pass others to try, as priors=."
+        reason = "No prior here has a width to vary. Try others with sensitivity(priors=...)."
+        reason = "No other prior gave a posterior to compare." if adjustable(analysis) else reason
         sentence = " ".join([reason if analysis.recipe.priors else NO_PRIORS, *notes])
         return Sensitivity(False, sentence, checked=False, posteriors={}, **shared)  # type: ignore[arg-type]
-    posteriors = {ORIGINAL: solve(analysis)} | posteriors
+    if fitted is None or not analysis.recipe.why_inexact:  # exact answers are set against exact
+        fitted = solve(analysis)
+    posteriors = {ORIGINAL: fitted} | posteriors
     table = _table(posteriors, prob)
-    ok, sentence = _judge(table, list(posteriors)[1:])
+    steady, sentence = _judge(table, posteriors)
     return Sensitivity(
-        ok,
+        steady and bool(whole),
         " ".join([sentence, *notes]),
         dict(table.items()),
         table.index,
-        "" if ok else "Say why you chose your prior, and report the others beside it.",
+        "" if steady else "Choose a prior that you can justify, and report the others beside it.",
+        checked=bool(whole) or not steady,
         posteriors=posteriors,
         **shared,  # type: ignore[arg-type]
     )
@@ -132,7 +145,7 @@ def _table(posteriors: Mapping[str, Posterior], prob: float) -> pd.DataFrame:
     return table.iloc[np.argsort(places, kind="stable")]
 
 
-def _judge(table: pd.DataFrame, others: list[str]) -> tuple[bool, str]:
+def _judge(table: pd.DataFrame, posteriors: Mapping[str, Posterior]) -> tuple[bool, str]:
     shift = table["shift"].abs()
     stretch = np.maximum(table["width"], 1 / table["width"])
     if shift.max() > SHIFT:
@@ -143,9 +156,11 @@ def _judge(table: pd.DataFrame, others: list[str]) -> tuple[bool, str]:
         name, label = worst = stretch.idxmax()
         change = f"interval of {name} is {table['width'][worst]:.2g} times as wide"
     else:
-        tried = listed(f'"{label}"' for label in others)
+        (_, original), *others = ((k, p.recipe.priors) for k, p in posteriors.items())
+        tried = listed(f'"{label}"' for label, _ in others)
+        varied = listed(k for k, c in original.items() if any(p.get(k) != c for _, p in others))
         return True, (
-            f"The conclusion holds under other priors ({tried}): no median moves by more than "
-            f"{shift.max():.2g} posterior sd."
+            f"The conclusion holds under the other priors tried ({tried}, on "
+            f"{varied or 'nothing'}): no median moves by more than {shift.max():.2g} posterior sd."
         )
     return False, f'The conclusion depends on the prior: under "{label}", the {change}.'

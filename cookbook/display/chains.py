@@ -94,6 +94,7 @@ def plot_pairs(fit: Fit, parameters: Names = None) -> Figure:
     figure = _through(
         az.plot_pair, _tree(fit, rows), (side + 1.5, side), marginal=False, visuals=visuals
     )
+    short = dict(zip(rows, style.distinct(rows), strict=True))
     cells = figure.add_gridspec(len(rows) - 1, len(rows) - 1)  # ArviZ's has an empty diagonal
     for ax in list(figure.axes):
         cell = ax.get_subplotspec()
@@ -105,7 +106,7 @@ def plot_pairs(fit: Fit, parameters: Names = None) -> Figure:
         ax.set_subplotspec(cells[line - 1, column])
         ax.set(xscale="log" if across in logged else "linear")
         ax.set(yscale="log" if down in logged else "linear")
-        ax.set(xlabel=style.brief(across), ylabel=style.brief(down))
+        ax.set(xlabel=short[across], ylabel=short[down])
         ax.label_outer()
     _legend(figure, {"draw": Line2D([], [], color=style.BLUE, marker=".", ls="")}, fit, "o")
     style.note_omitted(figure, len(rows), total)
@@ -147,8 +148,8 @@ def _by_parameter(
             f"chain {i}": Line2D([], [], color=c) for i, c in enumerate(colours[: len(_CHAINS)])
         }
     figure = _through(plot, _tree(fit, rows), size, col_wrap=columns, **options)
-    for ax, row in zip(figure.axes, rows, strict=False):
-        style.title(ax, style.brief(row))
+    for ax, label in zip(figure.axes, style.distinct(rows), strict=False):
+        style.title(ax, label)
         ax.set(xlabel=labels[0], ylabel=labels[1])
     for ax in figure.axes[len(rows) :]:
         ax.remove()

@@ -22,6 +22,7 @@ import numpy as np
 
 from cookbook.errors import InputError
 from cookbook.naming import variable_name
+from cookbook.phrases import counted
 from cookbook.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -57,24 +58,32 @@ _SAMPLE_CORRELATED = """\
 _ILL_CONDITIONED = 100
 
 
-def script(analysis: Analysis, most: int | None = None) -> str:
+def script(analysis: Analysis, most: int | None = None, rows: bool = True) -> str:
     """The script, whose `model` is the PyMC model.
 
     With `most`, any array or list of more values than that is left out, and the script says so.
+    Without `rows`, so is every array that has a value for each row of the data.
     """
     recipe = analysis.recipe
     if (source := recipe.source()) is not None:
-        return source
+        return source if rows else re.sub(r"= Data\(.*\)", "= Data(...)", source)
     call, writer = recipe.model(), _Writer(most)
     builder = writer.function(call.func)
-    data, arguments = [], []
+    data, arguments, withheld = [], [], False
     for name, value in call.keywords.items():
-        if isinstance(value, np.ndarray | list | tuple | dict):
+        if not rows and isinstance(value, np.ndarray) and value.shape[:1] == (len(recipe.data),):
+            shape = " of ".join(map(counted, value.shape, ("row", "column")))
+            data.append(f"{name} = ...  # {shape}")
+            arguments.append(f"{name}={name}")
+            withheld = True
+        elif isinstance(value, np.ndarray | list | tuple | dict):
             data.append(f"{name} = {writer.value(value, taken=len(name) + 3)}")
             arguments.append(f"{name}={name}")
         else:
             arguments.append(f"{name}={writer.value(value, 1, len(name) + 1)}")
-    if writer.elided:
+    if withheld:
+        data.insert(0, "# The data go in place of `...`, as NumPy arrays. code() gives them.")
+    elif writer.elided:
         data.insert(0, "# Data too long to show stand as `...`. code() gives them in full.")
     built = f"model = {_enclosed(f'{builder}(', arguments, ')', 0, len('model = '))}"
 

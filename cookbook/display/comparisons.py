@@ -17,12 +17,13 @@ from cookbook.display.style import (
     GREY,
     INK,
     PALETTE,
-    brief,
+    distinct,
     finished,
     legend_below,
     literal,
     panels,
     percent,
+    title,
 )
 from cookbook.errors import InputError
 from cookbook.posteriors.base import interval_names
@@ -39,12 +40,14 @@ _PANELS = 6
 def plot_comparison(comparison: Comparison) -> Figure:
     ax = arviz_axes(
         arviz_plots.plot_compare,
-        pd.DataFrame(comparison).rename(index=literal),
+        pd.DataFrame(comparison).set_axis(distinct(comparison.index, 40)),
         height=1.4 + 0.45 * len(comparison),
         visuals={"point_estimate": {"color": BLUE}, "error_bar": {"color": BLUE}, "title": False},
     )
     ic = comparison.attrs["ic"].upper()
     ax.set_xlabel(f"elpd ({ic}) less the best model's, ± one standard error")
+    if doubt := comparison.attrs["doubt"]:
+        title(ax, textwrap.fill(f"Do not rely on the bars: {doubt}.", 60))
     ax.set_ylim(0.5, len(comparison) + 0.5)
     return finished(ax.figure)
 
@@ -82,7 +85,7 @@ def _power_of_ten(power: float, place: int) -> str:
 
 
 def plot_sensitivity(result: Sensitivity) -> Figure:
-    if not result.checked:
+    if not result.posteriors:
         raise InputError(f"There is nothing to plot. {result.sentence}")
     table = pd.DataFrame(result.table)
     moves = table["shift"].abs().groupby(level="parameter", sort=False).max()
@@ -90,6 +93,7 @@ def plot_sensitivity(result: Sensitivity) -> Figure:
     labels, columns = list(result.posteriors), min(len(names), 2)
     rows = -(-len(names) // columns)
     figure, axes = panels(rows, columns, (7, 0.4 + rows * (0.7 + 0.35 * len(labels))))
+    short = distinct(names)
     low, high = interval_names("eti", result.prob)
     for place, (ax, name) in enumerate(zip(axes, names, strict=False)):
         found, heights = table.loc[name].reindex(labels), -np.arange(len(labels))
@@ -97,9 +101,11 @@ def plot_sensitivity(result: Sensitivity) -> Figure:
         ax.axvline(found["median"].iloc[0], color=GREY, linewidth=0.5)
         ax.hlines(heights, found[low], found[high], colours)
         ax.scatter(found["median"], heights, color=colours, zorder=3)
-        ticks = [literal(textwrap.fill(label, 28)) * (place % columns == 0) for label in labels]
+        ticks = [
+            textwrap.fill(label, 28) * (place % columns == 0) for label in distinct(labels, 56)
+        ]
         ax.set_yticks(heights, ticks)
-        ax.set(xlabel=brief(name), ylim=(0.5 - len(labels), 0.5))
+        ax.set(xlabel=short[place], ylim=(0.5 - len(labels), 0.5))
     for ax in axes[len(names) :]:
         ax.remove()
     which = f": the {len(names)} of {len(moves):,} that move most" * (len(names) < len(moves))

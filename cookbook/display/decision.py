@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from cookbook.display.style import BLUE, GREEN, GREY, RED, SKY, finished, literal, panels, percent
+from cookbook.display.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    SKY,
+    brief,
+    distinct,
+    finished,
+    literal,
+    panels,
+    percent,
+)
 
 if TYPE_CHECKING:
     from cookbook.inputs import Label
@@ -46,7 +58,7 @@ def _chances(ax: Any, decision: Decision, shown: list[Label]) -> None:
     colours = [BLUE if label == choice else SKY for label in shown]
     bars = ax.barh(range(len(shown)), chances, height=0.6, color=colours)
     ax.bar_label(bars, [f"{chance:.3f}" for chance in chances], padding=3, fontsize="small")
-    ax.set_yticks(range(len(shown)), [literal(label) for label in shown])
+    ax.set_yticks(range(len(shown)), distinct(shown))
     ax.set(xlim=(0, 1.15 * max(chances)), ylim=(len(shown) - 0.4, -0.6), ylabel="group")
     ax.set_xlabel(literal(f"probability of the {decision.best} {decision.parameter}"))
 
@@ -56,7 +68,9 @@ def _density(ax: Any, decision: Decision) -> None:
     (rival,) = (label for label in decision.labels if label != base)
     gap = decision.difference(base, rival)
     low, high = gap.interval(decision.prob)
-    ax.set(xlabel=literal(f"{name}[{rival}] − {name}[{base}]"), ylabel="density", yticks=[])
+    terms = [f"{literal(name)}[{label}]" for label in distinct([rival, base], 24)]
+    minus = "\n− " if len("".join(terms)) > 30 else " − "
+    ax.set(xlabel=minus.join(terms), ylabel="density", yticks=[])
     if low == high:
         ax.axvline(low, color=BLUE, linewidth=3, label="posterior")
         return
@@ -76,7 +90,8 @@ def _intervals(ax: Any, decision: Decision, shown: list[Label]) -> None:
     if decision.baseline in shown:
         ax.plot(0, shown.index(decision.baseline), "D", color=GREY, markersize=5, label="baseline")
     ax.tick_params(labelleft=False)
-    ax.set_xlabel(literal(f"{decision.parameter} − {decision.parameter}[{decision.baseline}]"))
+    name = literal(decision.parameter)
+    ax.set_xlabel(f"{name} − {name}[{brief(decision.baseline)}]")
 
 
 def _band(decision: Decision) -> str:

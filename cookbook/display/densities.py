@@ -1,7 +1,4 @@
-"""Prior, likelihood and posterior as curves, and the distribution of a new observation."""
-
-import inspect
-from typing import Any
+"""Prior, likelihood and posterior as curves."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +10,6 @@ from cookbook.choices import Choice
 from cookbook.display import style
 from cookbook.display.curves import Span, draw_body, draw_curve, label_axes, points, window
 from cookbook.display.selection import Names, chosen, grouped, scalars, spelt_out
-from cookbook.errors import InputError
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.support import UNIT
 from cookbook.options import one_of, probability
@@ -21,7 +17,7 @@ from cookbook.posteriors.base import Posterior
 from cookbook.posteriors.empirical import Empirical
 from cookbook.posteriors.exact import Exact
 
-_MOST_PANELS, _MOST_OVERLAID, _MOST_BARS = 12, 4, 120
+_MOST_PANELS, _MOST_OVERLAID = 12, 4
 
 
 def plot_densities(
@@ -42,11 +38,12 @@ def plot_densities(
     rows, columns = style.grid(len(shown))
     size = (7, 3.8) if len(shown) == 1 else (1.2 + 3.2 * columns, 0.7 + 2.5 * rows)
     figure, axes = style.panels(rows, columns, size)
-    for ax, name in zip(axes, shown, strict=False):
+    for ax, name, label in zip(axes, shown, style.distinct(shown), strict=False):
         if name in few:
-            _draw_groups(ax, posterior, name, prob)
+            _draw_groups(ax, posterior, name, prob, interval)
         else:
             draw_update(ax, posterior, name, prob, interval)
+        ax.set_xlabel(label)
     for ax in axes[len(shown) :]:
         ax.remove()
     style.legend_below(figure)
@@ -82,53 +79,12 @@ def draw_update(
         _draw_spikes(ax, exact, choice, top)
     label_axes(ax, x, top, row, "density")
     ranges = " and ".join(" to ".join(style.numbers(*piece)) for piece in pieces[:2])
-    style.title(ax, f"{style.percent(prob)}: {ranges}{' and more' * (len(pieces) > 2)}")
+    tie = "" if getattr(pieces, "unique", True) else " (not unique)"
+    style.title(ax, f"{style.percent(prob)}: {ranges}{' and more' * (len(pieces) > 2)}{tie}")
 
 
 def _exact(posterior: Posterior, row: str) -> Marginal | None:
     return None if posterior.recipe.why_inexact else posterior.analysis.exact()[row]
-
-
-def plot_predictive(posterior: Posterior, prob: float = 0.95, **new_row: Any) -> Figure:
-    """`new_row` holds the arguments of `predict`, such as `trials=10`."""
-    wanted = inspect.signature(posterior.recipe.new_rows)
-    try:
-        wanted.bind(**new_row)
-    except TypeError as mismatch:
-        takes = ", ".join(f"{name}=" for name in ("prob", *wanted.parameters))
-        raise InputError(f"The predictive plot takes {takes} here ({mismatch}).") from None
-    predictive, prob = posterior.predictive(**new_row), probability(prob, "prob")
-    figure, (ax,) = style.panels()
-    draw_predictive(ax, predictive, prob)
-    style.legend_below(figure)
-    return figure
-
-
-def draw_predictive(ax: Axes, predictive: Marginal, prob: float = 0.95) -> None:
-    low, high = predictive.interval(prob)
-    start, end = window(predictive)
-    yes_or_no = predictive.discrete and predictive.sf(1) < 1e-12  # which has no use for an interval
-    band = "predictive" if yes_or_no else f"{style.percent(prob)} predictive interval"
-    if predictive.discrete:
-        step = max(1, int(end - start) // _MOST_BARS)
-        x = np.arange(2) if yes_or_no else np.arange(np.ceil(start), np.floor(end) + 1, step)
-        chances, inside = predictive.pdf(x), yes_or_no | ((x >= low) & (x <= high))
-        # A single stepped outline draws many times faster than a bar for each count.
-        edges = np.repeat(x, 4) + np.tile([-0.4, -0.4, 0.4, 0.4], len(x)) * step
-        for kept, alpha, label in ((True, 0.25, None), (inside, 0.7, band)):
-            outline = np.outer(chances * kept, [0, 1, 1, 0]).ravel()
-            ax.fill_between(edges, outline, color=style.GREEN, alpha=alpha, lw=0, label=label)
-        margins = np.array([x[0] - 0.7 * step, x[-1] + 0.7 * step])
-        label_axes(ax, margins, 1.08 * chances.max(), "new observation", "probability", whole=True)
-        ends = [f"{low:,.0f}", f"{high:,.0f}"]
-    else:
-        x = points(predictive, (start, end))
-        draw_body(ax, predictive, x, [(low, high)], style.GREEN, band)
-        top = draw_curve(ax, x, predictive.pdf(x), color=style.GREEN, lw=2.2)
-        label_axes(ax, x, 1.08 * top, "new observation", "density")
-        ends = style.numbers(low, high)
-    said = f"{style.percent(prob)}: {' to '.join(ends)}"
-    style.title(ax, f"The chance of a 1 is {predictive.mean():.3g}" if yes_or_no else said)
 
 
 def _with_prior(span: Span, choice: Choice) -> Span:
@@ -189,18 +145,23 @@ def _draw_spikes(ax: Axes, exact: Marginal, choice: Choice, top: float) -> None:
             ax.annotate(text, (at, height), (7, -6), textcoords="offset points", fontsize=9)
 
 
-def _draw_groups(ax: Axes, posterior: Posterior, name: str, prob: float) -> None:
+def _draw_groups(ax: Axes, posterior: Posterior, name: str, prob: float, interval: str) -> None:
     rows = spelt_out(posterior.recipe, [name])
     marginals = [posterior[row] for row in rows]
     labels, span = posterior.recipe.parameters[name].labels or (), window(*marginals)
-    heights, keys = [], []
+    heights, keys, ties = [], [], []
     for row, marginal, colour in zip(rows, marginals, style.PALETTE, strict=False):
         x = points(marginal, span)
-        heights.append(draw_body(ax, marginal, x, [marginal.interval(prob)], colour, None))
+        pieces = marginal.hpd(prob) if interval == "hdi" else [marginal.interval(prob)]
+        ties.append("" if getattr(pieces, "unique", True) else " (region not unique)")
+        heights.append(draw_body(ax, marginal, x, pieces, colour, None))
         if exact := _exact(posterior, row) if isinstance(marginal, Empirical) else marginal:
             with np.errstate(all="ignore"):
                 heights.append(draw_curve(ax, x, exact.pdf(x), color=colour, lw=2.2))
         keys += ax.plot([], [], color=colour, lw=2.2)
-    ax.legend(keys, [style.brief(label, 20) for label in labels], frameon=False, fontsize=9)
+    names = [label + tie for label, tie in zip(style.distinct(labels, 20), ties, strict=True)]
+    ax.legend(keys, names, frameon=False, fontsize=9)
     label_axes(ax, np.array(span), 1.15 * max(heights) or 1.0, name, "density")
-    style.title(ax, f"{style.percent(prob)} intervals shaded")
+    style.title(
+        ax, f"{style.percent(prob)} {'HPD regions' if interval == 'hdi' else 'intervals'} shaded"
+    )

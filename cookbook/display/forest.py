@@ -1,6 +1,6 @@
 """Estimates side by side: groups before and after pooling, and a regression's coefficients."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,15 +19,18 @@ from cookbook.posteriors.base import Posterior
 
 _MOST_NAMED = 40  # beyond this, groups go in order of their estimates, without names
 _MOST_DRAWN = 1000  # a figure has fewer pixels than this from top to bottom
+_NOUNS = {"theta": "effect", "p": "chance"}
 _VALUES_EACH = 1000  # about how many stand behind one marginal
 
 
-def plot_forest(posterior: Posterior, parameters: Names = None, prob: float = 0.95) -> Figure:
-    """The groups if there are any, and otherwise the coefficients."""
+def plot_forest(
+    posterior: Posterior, parameters: Names = None, prob: float = 0.95, data: bool = True
+) -> Figure:
+    """The groups if there are any, with their raw estimates if `data`; or else the coefficients."""
     recipe, prob = posterior.recipe, probability(prob, "prob")
     names = chosen(recipe, parameters, grouped(recipe)[:1])
     if len(names) == 1 and names[0] in grouped(recipe):
-        return _plot_groups(posterior, names[0], prob)
+        return _plot_groups(posterior, names[0], prob, data)
     return plot_coefficients(posterior, parameters, prob)
 
 
@@ -36,7 +39,8 @@ def plot_coefficients(posterior: Posterior, parameters: Names = None, prob: floa
     usual = [name for name in scalars(recipe) if recipe.parameters[name].support is REAL]
     rows = spelt_out(recipe, chosen(recipe, parameters, usual or scalars(recipe)))
     total, rows, label = len(rows), rows[: 2 * _MOST_NAMED], "value"
-    found = np.column_stack([_estimate(posterior[row], prob) for row in rows])
+    marginals = [posterior[row] for row in rows]
+    found = np.column_stack([_estimate(marginal, prob) for marginal in marginals])
     if parameters is None and rows[0] == "Intercept" and total > 1:
         label = "coefficient"
         if np.abs(found[:, 0]).max() > 8 * np.abs(found[:, 1:]).max():
@@ -45,7 +49,7 @@ def plot_coefficients(posterior: Posterior, parameters: Names = None, prob: floa
             total, rows, found = total - 1, rows[1:], found[:, 1:]
     figure, (ax,) = style.panels(size=(7.5, 1.5 + 0.33 * len(rows)))
     places = np.arange(len(rows))
-    _draw_intervals(ax, places, found, style.POSTERIOR, _legend(prob))
+    _draw_intervals(ax, places, found, style.POSTERIOR, _legend(marginals, prob))
     if np.abs(found).min() < 5 * np.ptp(found):
         ax.axvline(0, color=style.GREY, lw=1, zorder=0)
     _name_rows(ax, places, rows, found)
@@ -55,27 +59,33 @@ def plot_coefficients(posterior: Posterior, parameters: Names = None, prob: floa
     return figure
 
 
-def _plot_groups(posterior: Posterior, name: str, prob: float) -> Figure:
+def _plot_groups(posterior: Posterior, name: str, prob: float, data: bool) -> Figure:
     labels = posterior.recipe.parameters[name].labels or ()
     count, named = len(labels), len(labels) <= _MOST_NAMED
     places = groups = np.arange(count)
     if not named:
         places = np.unique(np.linspace(0, count - 1, _MOST_DRAWN).astype(int))
         groups = np.argsort(-_centres(posterior, name), kind="stable")[places]
-    parts = chunks(len(groups), _VALUES_EACH)
+    parts = list(chunks(len(groups), _VALUES_EACH))
     found = np.hstack([_estimate(posterior.marginal(name, groups[part]), prob) for part in parts])
+    legend = _legend((posterior.marginal(name, groups[part]) for part in parts), prob)
     raw = posterior.recipe.raw_estimates() if name == grouped(posterior.recipe)[0] else None
     overall = _population(posterior, prob) if raw is not None else {}
 
     height = 1.7 + (0.36 if count < 20 else 0.26) * (count + len(overall)) if named else 6.5
     figure, (ax,) = style.panels(size=(7.5, height))
     pitch = 1.0 if named else count / 22
-    if raw is not None:
+    if raw is not None and data:
         errors = None if raw[1] is None or not named else raw[1][groups]
         _draw_raw(ax, places - 0.3 * named, raw[0][groups], errors, prob)
-    _draw_intervals(ax, places, found, style.POSTERIOR, _legend(prob), crowded=not named)
+    _draw_intervals(ax, places, found, style.POSTERIOR, legend, crowded=not named)
     below = count - 1 + pitch * (1.4 + np.arange(len(overall)))
-    _draw_population(ax, below, overall, pitch)
+    if overall:
+        truth = f"a new group's true {_NOUNS.get(name, name)}"
+        _draw_population(ax, below, overall, pitch, style.percent(prob), truth)
+        figure.set_label(
+            f"The last line is a prediction interval for {truth}, not for its raw estimate."
+        )
     listed = np.arange(len(groups)) if named else np.linspace(0, len(groups) - 1, 9).astype(int)
     _name_rows(
         ax,
@@ -90,8 +100,13 @@ def _plot_groups(posterior: Posterior, name: str, prob: float) -> Figure:
     return figure
 
 
-def _legend(prob: float) -> str:
-    return f"posterior mean and {style.percent(prob)} interval"
+def _legend(marginals: Iterable[Marginal], prob: float) -> str:
+    return f"{_centre_name(marginals)} and {style.percent(prob)} credible interval"
+
+
+def _centre_name(marginals: Iterable[Marginal]) -> str:
+    exist = all(np.isfinite(marginal.mean()).all() for marginal in marginals)
+    return "posterior mean" if exist else "posterior mean (or median, if none)"
 
 
 def _centre(marginal: Marginal) -> Array:
@@ -136,27 +151,40 @@ def _draw_intervals(
 def _draw_raw(ax: Axes, places: Array, values: Array, errors: Array | None, prob: float) -> None:
     label, size = "raw estimate", float(np.clip(30 / np.sqrt(len(places)), 2, 4.5))
     if errors is not None:
-        reach, label = special.ndtri((1 + prob) / 2) * errors, f"{label} and its own interval"
+        reach = special.ndtri((1 + prob) / 2) * errors
+        label += f" and {style.percent(prob)} confidence interval"
         ax.hlines(places, values - reach, values + reach, color=style.LIKELIHOOD, lw=1.1)
     ax.plot(values, places, "s", color=style.LIKELIHOOD, ms=size, mew=0, label=label)
 
 
-def _draw_population(ax: Axes, places: Array, overall: dict[str, Array], pitch: float) -> None:
-    if not overall:
-        return
+def _draw_population(
+    ax: Axes, places: Array, overall: dict[str, Array], pitch: float, level: str, truth: str
+) -> None:
     (mean, low, high), (_, *new) = overall.values()
     ax.axhline(places[0] - 0.7 * pitch, color=style.FAINT, lw=1)
     ax.axvline(mean, color=style.GREY, lw=1, ls=":", zorder=0)
     diamond = places[0] + 0.3 * pitch * np.array([0, 1, 0, -1])
-    ax.fill([low, mean, high, mean], diamond, color=style.INK, lw=0)
-    ax.plot(new, places[[1, 1]], color=style.GREEN, lw=4, label="prediction interval")
+    ax.fill(
+        [low, mean, high, mean],
+        diamond,
+        color=style.INK,
+        lw=0,
+        label=f"population mean and {level} credible interval",
+    )
+    ax.plot(
+        new,
+        places[[1, 1]],
+        color=style.GREEN,
+        lw=4,
+        label=f"prediction interval ({level}) for {truth}",
+    )
 
 
 def _name_rows(
     ax: Axes, places: Array, names: Sequence[object], found: Array, pitch: float = 1.0
 ) -> None:
     """Names down the left, and numbers down the right."""
-    ax.set_yticks(places, [style.brief(name) for name in names])
+    ax.set_yticks(places, style.distinct(names))
     ax.set_ylim(places[-1] + 0.7 * pitch, -0.8 * pitch)
     right = ax.secondary_yaxis("right")
     right.set_yticks(places, ["{}  [{}, {}]".format(*style.numbers(*row)) for row in found.T])
@@ -182,7 +210,8 @@ def plot_shrinkage(posterior: Posterior) -> Figure:
     ax.plot(np.zeros(len(raw)), raw, "s", color=style.LIKELIHOOD, **look)
     ax.plot(np.ones(len(raw)), shrunk, "o", color=style.POSTERIOR, **look)
     _name_points(ax, raw, labels)
-    ax.set_xticks([0, 1], ["raw estimate", "posterior mean"])
+    parts = (posterior.marginal(name, part) for part in chunks(len(labels), _VALUES_EACH))
+    ax.set_xticks([0, 1], ["raw estimate", _centre_name(parts)])
     ax.set(xlim=(-0.45, 1.15), xlabel="each line is one group", ylabel=style.brief(name))
     return figure
 
@@ -192,8 +221,8 @@ def _name_points(ax: Axes, values: Array, labels: Sequence[object]) -> None:
     known = np.flatnonzero(np.isfinite(values))
     room, last = np.ptp(values[known]) / 30 if len(known) else 0.0, np.inf
     order = known[np.argsort(-values[known])]
-    for group in order if len(order) <= _MOST_NAMED else np.r_[order[:3], order[-3:]]:
+    order = order if len(order) <= _MOST_NAMED else np.r_[order[:3], order[-3:]]
+    for group, text in zip(order, style.distinct((labels[k] for k in order), 20), strict=True):
         if last - values[group] > room:
             last = values[group]
-            text = style.brief(labels[group], 20)
             ax.text(-0.04, last, text, ha="right", va="center", fontsize=8.5)

@@ -1,55 +1,101 @@
 """A regression along one predictor: the data, the line, and its two bands."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cookbook.arrays import Array
 from cookbook.display import style
+from cookbook.display.selection import grouped
 from cookbook.errors import InputError
+from cookbook.exact.marginal import Marginal
+from cookbook.phrases import listed
 from cookbook.posteriors.base import Posterior
+from cookbook.posteriors.empirical import Empirical
+from cookbook.posteriors.sampled import Sampled
+from cookbook.recipe import Profile
 
 _MOST_POINTS = 5000  # more would only blot out the bands
 
 
-def plot_line(posterior: Posterior, predictor: str | None = None, prob: float = 0.95) -> Figure:
-    """Any other predictors are held at typical values."""
+def plot_line(
+    posterior: Posterior, predictor: str | None = None, prob: float = 0.95, data: bool = True
+) -> Figure:
+    """Any other predictor is held at its median or its commonest level. `data` draws the rows."""
     if (profile := posterior.recipe.profile(predictor)) is None:
         raise InputError("This model has no predictor to draw a line along.")
     predicted = posterior.predict(profile.new_data, prob=prob)
+    mean, *ends = predicted[["mean", "mean_lb", "mean_ub"]].to_numpy().T
+    of_whom = in_whom = ""
+    if profile.group is not None and profile.group not in profile.new_data:
+        mean, *ends = _average_group(posterior, profile, prob)
+        group = style.brief(profile.group, 20)
+        of_whom, in_whom = f" of the average {group}", f" in a new {group}"
     x, y, grid = np.asarray(profile.x), np.asarray(profile.y), np.asarray(profile.grid)
-    figure, (ax,) = style.panels(size=(7, 4.4))
-    rng = np.random.default_rng(0)
+    held = textwrap.wrap(_held(profile), 85)
+    figure, (ax,) = style.panels(size=(7, 4.4 + 0.17 * len(held)))
     categories = grid.dtype.kind not in "fiu" or (len(grid) <= 12 and bool(np.isin(x, grid).all()))
+    if categories:
+        turned = {"rotation": 45, "ha": "right"} if len(grid) > 4 else {}
+        ax.set_xticks(range(len(grid)), style.distinct(grid, 18), **turned)
+
+    new = predicted[["new_lb", "new_ub"]].to_numpy().T
+    bands = [(new, style.SKY, 0.2, f"a new observation{in_whom}")] * _worth_a_band(y, new[1])
+    bands.append((np.array(ends), style.POSTERIOR, 0.35, f"the mean{of_whom}"))
+    for band, colour, alpha, what in bands:
+        look = {"color": colour, "alpha": alpha, "lw": 0}
+        _draw_band(ax, grid, band, categories, label=f"{style.percent(prob)} for {what}", **look)
+    label = f"mean{of_whom}" + ("" if np.isfinite(mean).all() else " (where it exists)")
+    if categories:
+        places = np.arange(len(grid))
+        ax.hlines(mean, places - 0.3, places + 0.3, color=style.POSTERIOR, lw=2.2, label=label)
+    else:
+        ax.plot(grid, mean, color=style.POSTERIOR, lw=2.2, label=label, zorder=3)
+        ax.margins(x=0.02)
+    if data:
+        _draw_rows(ax, x, y, grid if categories else None, " (any other values)" * bool(held))
+    xlabel, ylabel = style.distinct([profile.name, profile.outcome], 45)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    style.title(ax, "\n".join(held))
+    style.legend_below(figure)
+    if len(bands) > 1:
+        figure.set_label("The outer band is a prediction interval for one new observation.")
+    return figure
+
+
+def _average_group(posterior: Posterior, profile: Profile, prob: float) -> list[Array]:
+    """The mean and its interval where the group's effect is zero, which a new group's is not."""
+    recipe = posterior.recipe
+    rows = recipe.new_rows(profile.new_data)
+    if isinstance(posterior, Sampled):
+        draws = recipe.complete(posterior.sampled) | {grouped(recipe)[0]: np.zeros((1, 1))}
+        line: Marginal = Empirical(recipe.likelihood(draws, rows).mean())
+    else:
+        line = recipe.average_group(rows)
+    return [line.mean(), *line.interval(prob)]
+
+
+def _held(profile: Profile) -> str:
+    others = profile.new_data.drop(columns=profile.name)
+    values = [others[name].iloc[0] for name in others]
+    shown = [style.brief(f"{v:.6g}" if isinstance(v, float) else v, 24) for v in values]
+    pairs = map("{} = {}".format, style.distinct(others.columns, 24), shown)
+    return f"Held fixed: {listed(pairs, most=40)}" if values else ""
+
+
+def _draw_rows(ax: Axes, x: Array, y: Array, levels: Array | None, remark: str) -> None:
+    rng = np.random.default_rng(0)
     kept = np.sort(rng.permutation(len(y))[:_MOST_POINTS])
     label = "data" if len(kept) == len(y) else f"{len(kept):,} of {len(y):,} rows"
     x = x[kept]
-    if categories:
-        codes = {level: place for place, level in enumerate(grid.tolist())}
+    if levels is not None:
+        codes = {level: place for place, level in enumerate(levels.tolist())}
         x = np.array([codes[level] for level in x.tolist()]) + rng.uniform(-0.15, 0.15, len(x))
-        turned = {"rotation": 45, "ha": "right"} if len(grid) > 6 else {}
-        ax.set_xticks(range(len(grid)), [style.brief(level, 18) for level in grid], **turned)
-
-    bands = [("new", style.SKY, 0.2, "a new observation")] * _worth_a_band(y, predicted["new_ub"])
-    for column, colour, alpha, what in [*bands, ("mean", style.POSTERIOR, 0.35, "the mean")]:
-        ends = predicted[[f"{column}_lb", f"{column}_ub"]].to_numpy().T
-        look = {"color": colour, "alpha": alpha, "lw": 0}
-        _draw_band(ax, grid, ends, categories, label=f"{style.percent(prob)} for {what}", **look)
-    mean = predicted["mean"].to_numpy()
-    if categories:
-        places = np.arange(len(grid))
-        ax.hlines(mean, places - 0.3, places + 0.3, color=style.POSTERIOR, lw=2.2, label="mean")
-    else:
-        ax.plot(grid, mean, color=style.POSTERIOR, lw=2.2, label="mean", zorder=3)
-        ax.margins(x=0.02)
     weight = float(np.clip(10 / np.sqrt(max(len(x), 1)), 0.15, 0.8))
     dots = {"color": style.INK, "ms": 1.5 + 4 * weight, "mew": 0, "alpha": weight}
-    ax.plot(x, y[kept], "o", label=label, rasterized=len(x) > 1000, **dots)
-    ax.set(xlabel=style.brief(profile.name, 60), ylabel=style.brief(profile.outcome, 45))
-    if np.shape(profile.new_data)[1] > 1:
-        style.title(ax, "Other predictors held at typical values")
-    style.legend_below(figure)
-    return figure
+    ax.plot(x, y[kept], "o", label=label + remark, rasterized=len(x) > 1000, **dots)
 
 
 def _worth_a_band(y: Array, highest: Array) -> bool:

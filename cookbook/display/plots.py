@@ -21,7 +21,7 @@ from cookbook.posteriors.base import Posterior
 # Each kind is drawn by a function of a module here, loaded late because ArviZ is slow to import.
 _DRAWN_BY = {
     "posterior": ("densities", "plot_densities"),
-    "predictive": ("densities", "plot_predictive"),
+    "predictive": ("forecast", "plot_predictive"),
     "line": ("line", "plot_line"),
     "map": ("objective", "plot_objective"),
     **{kind: ("forest", f"plot_{kind}") for kind in ("forest", "coefficients", "shrinkage")},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import arviz_plots
@@ -17,7 +18,7 @@ from cookbook.display.style import (
     BLUE,
     GREY,
     INK,
-    brief,
+    distinct,
     finished,
     legend_below,
     panels,
@@ -31,6 +32,7 @@ _CURVES = 40
 _ROOTOGRAM_BARS = 10, 60  # between these, no more bars than there are rows to fill them
 _DENSITY_ROWS = 20  # fewer distinct values make a density that is mostly its kernel
 _BINS = 10
+_DOTS = 2000  # more make a blot, and a large file
 
 
 def overlay(check: PredictiveCheck) -> Figure:
@@ -129,23 +131,33 @@ def _histogram(ax: Any, simulated: Array, real: float) -> None:
     ax.axvline(real, color=INK)
 
 
-def statistics(check: PredictiveCheck) -> Figure:
+def statistics(check: PredictiveCheck, only: Sequence[str] = ()) -> Figure:
     """A histogram for each statistic; a scatter if its observed value depends on the draw."""
-    names, replicates = check.index, check.replicates
+    names, replicates = only or check.index, check.replicates
     columns = min(len(names), 2)
     rows = -(-len(names) // columns)
     figure, axes = panels(rows, columns, (7, 0.6 + 2.3 * rows))
-    for place, (ax, name) in enumerate(zip(axes, names, strict=False)):
+    for ax, name, label in zip(axes, names, distinct(names, 24), strict=False):
+        place = check.index.index(name)
         real, simulated = replicates.observed[place], replicates.simulated[place]
         if np.allclose(real, real[0], rtol=1e-9, atol=0):
             _histogram(ax, simulated, real[0])
             ax.set(xlabel="simulated (line: observed)", ylabel="data sets")
         else:
-            ax.plot(real, simulated, ".", color=BLUE, alpha=0.3, markersize=4)
+            some = slice(None, None, -(-len(real) // _DOTS))
+            ax.plot(
+                real[some],
+                simulated[some],
+                ".",
+                color=BLUE,
+                alpha=0.3,
+                markersize=4,
+                rasterized=True,
+            )
             ax.axline((np.nanmedian(real),) * 2, slope=1, color=GREY)
             ax.set(xlabel="observed, at each draw", ylabel="simulated")
         tail = check.columns["tail_probability"][place]
-        title(ax, f"{brief(name, 24)}: tail probability {tail:.2g}")
+        title(ax, f"{label}: tail probability {tail:.2g}")
     for ax in axes[len(names) :]:
         ax.remove()
     return finished(figure)

@@ -6,7 +6,7 @@ import arviz as az
 import numpy as np
 from matplotlib.figure import Figure
 
-from cookbook.display.style import BLUE, RED, finished, grid, literal
+from cookbook.display.style import BLUE, RED, distinct, finished, grid
 from cookbook.errors import InputError
 from cookbook.results.calibration import Calibration
 
@@ -39,9 +39,9 @@ def plot_ranks(calibration: Calibration) -> Figure:
             },
         )
     figure = plots.get_viz("figure")
-    for ax, name, place in zip(figure.axes, names, furthest, strict=False):
+    for ax, name, place in zip(figure.axes, distinct(names, 24), furthest, strict=False):
         p = calibration.columns["p_value"][place]
-        ax.set_title(f"{literal(name)} (p = {p:.2g})", fontsize="medium")
+        ax.set_title(f"{name} (p = {p:.2g})", fontsize="medium")
         ax.set(xlabel="rank of the true value", ylabel="ECDF − uniform")
         ax.spines[["top", "right"]].set_visible(False)
     figure.suptitle(f"Ranks fail below p = {calibration.threshold:.2g}, and are then marked")

@@ -1,6 +1,11 @@
 """What every figure shares: its colours, its frame, and the rule that users' text stays text."""
 
 import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 from weakref import WeakSet
 
@@ -9,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends import backend_registry
 from matplotlib.figure import Figure
 
+from cookbook.display.fonts import add_fallbacks
 from cookbook.exact.marginal import significant_digits
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -18,18 +24,36 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, INK)
 PRIOR, LIKELIHOOD, POSTERIOR = GREY, ORANGE, BLUE
 FAINT = "#DDDDDD"
 
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _handed_out: WeakSet[Figure] = WeakSet()
 
 
 def literal(text: object) -> str:
-    """Matplotlib reads text between dollar signs as maths."""
-    return str(text).replace("$", r"\$")
+    """Matplotlib reads text between dollar signs as maths, and SVG holds no control characters."""
+    return _CONTROLS.sub("\ufffd", str(text)).replace("$", r"\$")
 
 
 def brief(text: object, most: int = 32) -> str:
     """A label that cannot squeeze the axes out of the figure."""
-    words = " ".join(str(text).split())
-    return literal(words if len(words) <= most else f"{words[: most - 1]}…")
+    return distinct([text], most)[0]
+
+
+def distinct(labels: Iterable[object], most: int = 32) -> list[str]:
+    """Brief labels that keep what tells them apart, or failing that are numbered."""
+    texts = [" ".join(str(label).split()) for label in labels]
+    if any(unicodedata.east_asian_width(letter) == "W" for text in texts for letter in text):
+        most = max(12, 2 * most // 3)
+    tail = most // 3
+    short = [t if len(t) <= most else f"{t[: most - tail - 1]}…{t[-tail:]}" for t in texts]
+    for clash in [label for label, count in Counter(short).items() if count > 1]:
+        places = [place for place, label in enumerate(short) if label == clash]
+        fork = len(commonprefix([texts[place] for place in places]))  # noqa: RUF071
+        for place in places if len(texts[places[0]]) > most else ():
+            text, start = texts[place], max(tail, fork - tail // 2)
+            end = start + most - tail - 2
+            short[place] = f"{text[:tail]}…{text[start:end]}{'…' * (end < len(text))}"
+    counts = Counter(short)
+    return [literal(s if counts[s] == 1 else f"{s} ({k})") for k, s in enumerate(short, 1)]
 
 
 def percent(prob: float) -> str:
@@ -73,10 +97,12 @@ def title(ax: Axes, text: str) -> None:
     ax.set_title(text, fontsize=10, color=INK, y=1.0)
 
 
-def note_omitted(figure: Figure, shown: int, total: int) -> None:
+def note_omitted(
+    figure: Figure, shown: int, total: int, what: str = "parameters", option: str = "parameters="
+) -> None:
     """Say so above the legend, if the figure had no room for some parameters."""
     if shown < total:
-        text = f"The first {shown} of {total:,} parameters. Choose others with parameters=."
+        text = f"The first {shown} of {total:,} {what}. Choose others with {option}."
         figure.legends[0].set_title(text, prop={"size": 9, "style": "italic"})
 
 
@@ -88,9 +114,11 @@ def legend_below(figure: Figure, keys: dict[str, Any] | None = None) -> None:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
     if keys:
-        fits = sum(len(label) + 8 for label in keys) < 16 * figure.get_figwidth()
+        room = 14.5 * figure.get_figwidth()
+        fits = sum(len(label) + 8 for label in keys) < room
         look = {"frameon": False, "fontsize": 9, "columnspacing": 1.4}
-        columns = len(keys) if fits else -(-len(keys) // 2)
+        most = max(1, int(room // (max(map(len, keys)) + 8)))
+        columns = len(keys) if fits else min(-(-len(keys) // 2), most)
         figure.legend(keys.values(), keys, loc="outside lower center", ncols=columns, **look)
 
 
@@ -101,6 +129,7 @@ def finished(figure: Figure) -> Figure:
     from pyplot. In a script it stays, for `plt.show()` and `plt.savefig()`; but with no screen to
     show them on, only the latest stays, so that none pile up.
     """
+    add_fallbacks(figure)
     backend = plt.get_backend()
     if "inline" in backend or "ipympl" in backend or backend == "widget":
         plt.close(figure)

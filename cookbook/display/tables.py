@@ -61,8 +61,19 @@ def table(columns: Mapping[str, Any], index: Sequence[Any], notes: Iterable[str]
     frame = Table(
         dict(columns), index=index if isinstance(index, pd.Index) else pd.Index(list(index))
     )
-    frame.attrs["notes"] = tuple(notes)
+    frame.attrs["notes"] = (*notes, *_missing_moments(frame))
     return frame
+
+
+def _missing_moments(frame: Table) -> list[str]:
+    missing = [k for k in ("mean", "sd") if k in frame and not np.isfinite(frame[k]).all()]
+    if not missing:
+        return []
+    instead = "median and the interval" if "median" in frame else "intervals"
+    return [
+        f"Where the {' or the '.join(missing)} is NaN or inf, that moment does not exist, because "
+        f"the tails are too heavy. Read the {instead}."
+    ]
 
 
 def paragraphs(lines: Iterable[str]) -> str:

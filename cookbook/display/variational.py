@@ -74,7 +74,7 @@ def plot_stages(
     middle = np.linspace(0.05, 0.95, 91)
     peak = max(np.max(m.pdf(m.ppf(middle))) for m in (stages[last], *exact))
     top = _HEADROOM * min(ax.get_ylim()[1], 2 * peak) if peak > 0 else None
-    ax.set(xlabel=style.literal(row), ylabel="density", ylim=(0, top))
+    ax.set(xlabel=style.brief(row, 60), ylabel="density", ylim=(0, top))
     ax.legend(loc="upper center", ncols=3, fontsize="small", frameon=False)
     return _titled(ax, approximation)
 

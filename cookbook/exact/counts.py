@@ -8,6 +8,7 @@ from scipy import special
 from cookbook.arrays import Array, Values, plain
 from cookbook.errors import InputError
 from cookbook.exact.families import Family
+from cookbook.exact.hpd import Region
 from cookbook.exact.marginal import Marginal, Seed, Size
 from cookbook.exact.support import POSITIVE
 from cookbook.limits import OBSERVATIONS
@@ -47,12 +48,13 @@ def likeliest_counts(marginal: Marginal) -> tuple[Array, Array]:
     return counts[order], chances[order]
 
 
-def count_region(marginal: Marginal, prob: float) -> list[tuple[float, float]]:
+def count_region(marginal: Marginal, prob: float) -> Region:
     """The fewest counts that hold at least `prob`, as runs."""
     counts, chances = likeliest_counts(marginal)
     kept = np.sort(counts[: np.searchsorted(np.cumsum(chances), probability(prob, "prob")) + 1])
     runs = np.split(kept, np.flatnonzero(np.diff(kept) > 1) + 1)
-    return [(float(run[0]), float(run[-1])) for run in runs]
+    tie = np.isclose(chances[len(kept) :][:1], chances[len(kept) - 1], rtol=1e-9, atol=0).any()
+    return Region([(float(run[0]), float(run[-1])) for run in runs], unique=not tie)
 
 
 def _counts_between(low: float, high: float) -> Array:
@@ -83,7 +85,7 @@ class Count(Family):
     def mode(self) -> float:
         return float(likeliest_counts(self)[0][0])
 
-    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
+    def hpd(self, prob: float = 0.95) -> Region:
         return count_region(self, prob)
 
 

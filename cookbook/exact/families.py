@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from cookbook.arrays import Array, Values, plain
-from cookbook.exact.hpd import no_single_mode
+from cookbook.exact.hpd import Region, no_single_mode
 from cookbook.exact.marginal import Marginal, Seed, Size
 from cookbook.exact.support import POSITIVE, UNIT, Support
 
@@ -247,5 +247,5 @@ class Point(Family):
     def mode(self) -> float:
         return float(self.value)
 
-    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
-        return [self.interval(prob)]
+    def hpd(self, prob: float = 0.95) -> Region:
+        return Region([self.interval(prob)])

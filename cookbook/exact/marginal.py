@@ -1,5 +1,7 @@
 """What every distribution of one parameter can do, under SciPy's names."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from numbers import Real
 
@@ -9,6 +11,7 @@ from scipy import special
 from cookbook.arrays import Array, Values, plain
 from cookbook.errors import InputError
 from cookbook.exact import hpd
+from cookbook.exact.hpd import Region
 from cookbook.exact.support import REAL, Support
 from cookbook.options import probability
 
@@ -68,8 +71,8 @@ class Marginal(ABC):
         tail = (1 - probability(prob, "prob")) / 2
         return plain(self.ppf(tail)), plain(self.ppf(1 - tail))
 
-    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
-        """The highest-density region, as a (low, high) pair for each of its pieces."""
+    def hpd(self, prob: float = 0.95) -> Region:
+        """The highest-density region: a list of (low, high) pairs, which says if it is `unique`."""
         return hpd.region(self, probability(prob, "prob"))
 
     def shortest(self, prob: float = 0.95) -> tuple[Values, Values]:

@@ -10,7 +10,7 @@ from scipy import special
 from cookbook.arrays import Array, Values, log_sum, plain
 from cookbook.exact.counts import count_quantile, count_region, likeliest_counts
 from cookbook.exact.families import Point
-from cookbook.exact.hpd import no_single_mode
+from cookbook.exact.hpd import Region, no_single_mode
 from cookbook.exact.marginal import Marginal, Seed, Size, with_ends
 from cookbook.exact.roots import newton
 from cookbook.exact.support import HUGE, REAL, Support
@@ -164,19 +164,19 @@ class Mixture(Marginal):
             return float(likeliest_counts(self)[0][0])
         return next(iter(self._atoms)) if self._atoms else super().mode()
 
-    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
+    def hpd(self, prob: float = 0.95) -> Region:
         if self.discrete:
             return count_region(self, prob)
         if not self._atoms:
             return super().hpd(prob)
         assert isinstance(self.components, Stack)
-        spiked, pieces = sum(self._atoms.values()), []
+        spiked, pieces = sum(self._atoms.values()), Region()
         if spiked < prob:
             parts = zip(self.weights, self.components.parts, strict=True)
             weights, slab = zip(*(p for p in parts if not isinstance(p[1], Point)), strict=True)
             pieces = blend(np.log(weights), slab).hpd((prob - spiked) / (1 - spiked))
         alone = [x for x in self._atoms if not any(low <= x <= high for low, high in pieces)]
-        return sorted(pieces + [(x, x) for x in alone])
+        return Region(sorted(pieces + [(x, x) for x in alone]), pieces.unique)
 
     def rvs(self, size: Size = None, seed: Seed = None) -> Array:
         if not isinstance(self.components, Stack) or np.ndim(self.mean()):

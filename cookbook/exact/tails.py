@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cookbook.arrays import Array, Values, plain
+from cookbook.exact.hpd import Region
 from cookbook.exact.marginal import Marginal, Seed, Size
 from cookbook.exact.support import POSITIVE
 
@@ -46,7 +47,7 @@ class HeavyTailed(Marginal):
     def mode(self) -> float:
         return self.base.mode()
 
-    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
+    def hpd(self, prob: float = 0.95) -> Region:
         return self.base.hpd(prob)
 
     def rvs(self, size: Size = None, seed: Seed = None) -> Array:

@@ -140,7 +140,7 @@ class Approximation(Sampled):
         return data_tree(self.recipe, self.draws, chains=1)
 
     def diagnose(self) -> Verdict:
-        """Whether q converged, so that the ELBO's gradient is zero within a small tolerance."""
+        """Whether the ELBO's gradient is zero within a small tolerance, as at any local peak."""
         return self._diagnosis
 
     def check(self) -> Verdict:

@@ -12,11 +12,13 @@ import numpy as np
 
 from cookbook.arrays import Array, Draws, chunks, draw_count
 from cookbook.errors import InputError
+from cookbook.exact import hpd
 from cookbook.exact.marginal import Marginal
 from cookbook.limits import require_room
 from cookbook.naming import rows_of
 from cookbook.observations import Observations
 from cookbook.options import one_of, positive_number, probability
+from cookbook.phrases import listed
 from cookbook.pickling import without_caches
 from cookbook.recipe import Groups, Recipe
 
@@ -90,18 +92,22 @@ class Posterior(ABC):
         from cookbook.display.tables import table
         from cookbook.progress import tracked_chunks
 
-        blocks = [np.empty((5, 0))]
+        blocks, tied = [np.empty((5, 0))], list[bool]()
         for name, parameter in self.recipe.parameters.items():
             size = 1 if parameter.labels is None else len(parameter.labels)
             for part in tracked_chunks(size, _NODES, "Summarising"):
                 marginal = self.marginal(name, part)
                 ends = interval(marginal, prob, kind)
+                if kind == "hdi":
+                    tied += _tied(marginal, prob).tolist()
                 blocks.append(
                     np.vstack([marginal.mean(), marginal.std(), marginal.median(), *ends])
                 )
         names = ["mean", "sd", "median", *interval_names(kind, prob)]
         columns = dict(zip(names, np.hstack(blocks), strict=True))
-        return table(self._annotated(columns), list(self.rows), self.notes)
+        ties = listed(row for row, tie in zip(self.rows, tied, strict=False) if tie)
+        notes = [f"The shortest interval is not unique for {ties}: others are as short."]
+        return table(self._annotated(columns), list(self.rows), self.notes + notes * any(tied))
 
     def _annotated(self, columns: dict[str, Array]) -> dict[str, Array]:
         return columns
@@ -226,16 +232,19 @@ class Posterior(ABC):
         kind: str = "eti",
         title: str | None = None,
         progress: bool = True,
+        *,
+        data: bool = False,
     ) -> Report:
         """Everything that a Bayesian reporting checklist asks for, on one page.
 
         It shows in a notebook, and `.save("name.html")` or `.save("name.md")` writes one file.
         `rivals` are other posteriors of the same data, by name, to compare with this one. `prob`
         and `kind` set the intervals, as in `summary`. An unreliable fit gets no conclusions.
+        The rows of the data are left out of the script, figures and notes, unless `data=True`.
         """
         from cookbook.display.report import report
 
-        return report(self, rivals, prob, kind, title, progress)
+        return report(self, rivals, prob, kind, title, progress, data)
 
     __getstate__ = without_caches
 
@@ -253,6 +262,13 @@ class Posterior(ABC):
 def interval(marginal: Marginal, prob: float, kind: str) -> tuple[Array, Array]:
     equal_tailed = one_of(kind, ("eti", "hdi"), "kind") == "eti"
     return marginal.interval(prob) if equal_tailed else marginal.shortest(prob)
+
+
+def _tied(marginal: Marginal, prob: float) -> Array:
+    """Noise breaks every tie among draws, so they go by the exact answer if there is one."""
+    known = getattr(marginal, "exact", marginal)
+    tied = np.zeros_like(marginal.mean(), bool) if known is None else hpd.tied(known, prob)
+    return np.atleast_1d(tied)
 
 
 def interval_names(kind: str, prob: float) -> tuple[str, str]:

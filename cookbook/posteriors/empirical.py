@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from cookbook.arrays import Array, Values, plain
-from cookbook.exact.hpd import no_single_mode
+from cookbook.exact.hpd import Region, no_single_mode
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.support import REAL, Support
 from cookbook.options import probability
@@ -19,7 +19,7 @@ class Empirical(Marginal):
     """Along the last axis."""
     support: Support = REAL
     exact: Marginal | None = None
-    """Consulted only for whether the moments exist: an average of draws is finite regardless."""
+    """Consulted only for what draws cannot show: whether moments exist, and regions are unique."""
 
     @property
     def family(self) -> str:
@@ -83,7 +83,7 @@ class Empirical(Marginal):
             self._sorted, int(np.ceil(probability(prob, "prob") * self.draws.shape[-1]))
         )
 
-    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
+    def hpd(self, prob: float = 0.95) -> Region:
         """The densest draws, split only at valleys too deep to be noise.
 
         The density at a draw is measured by how close its neighbours are, which, unlike a kernel
@@ -104,9 +104,10 @@ class Empirical(Marginal):
                     cuts.append(end + 1 + int(np.diff(x[end : start + 1]).argmax()))
         ends = [*cuts, size]
         counts = np.diff(np.searchsorted(dense, ends))
-        return [
+        pieces = [
             _narrowest(x[a:b], count) for (a, b), count in zip(pairwise(ends), counts, strict=True)
         ]
+        return Region(pieces, self.exact is None or self.exact.hpd(prob).unique)
 
 
 def _narrowest(ordered: Array, count: int) -> tuple[Values, Values]:

@@ -75,7 +75,7 @@ class Fit(Sampled):
         return data_tree(self.recipe, self.draws, self.settings.chains, self.chains.stats)
 
     def diagnose(self) -> Verdict:
-        """Whether the chains converged: R-hat, bulk and tail ESS, divergences and tree depth."""
+        """Whether no diagnostic failed: R-hat, bulk and tail ESS, divergences and tree depth."""
         return self._diagnosis
 
     def check(self) -> Verdict:
@@ -98,7 +98,8 @@ class Fit(Sampled):
 
     @cached_property
     def _diagnosis(self) -> Verdict:
-        return diagnostics.diagnose(*self._measures, self.chains.stats, self.settings.sampler)
+        s = self.settings
+        return diagnostics.diagnose(*self._measures, self.chains.stats, s.sampler, s.options)
 
     @cached_property
     def _agreement(self) -> Verdict:

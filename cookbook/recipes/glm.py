@@ -254,6 +254,13 @@ class Generalised(Regression):
             rows.given["X"] @ self.beta(draws), rows.column("size"), scale
         )
 
+    @property
+    def cells(self) -> int:
+        """Flips that share their predictors offer only their total."""
+        if self.table.family != "bernoulli":
+            return super().cells
+        return len(np.unique(self.data.given["X"] @ np.cos(np.arange(len(self.columns)))))
+
     def statistics(self) -> dict[str, statistics.Statistic]:
         shape = self.shape_statistics(self._mode[0])
         if self.table.family == "student_t":

@@ -34,7 +34,8 @@ def profile(
         size = data.given["size"]
         y, outcome = y / np.where(size > 0, size, np.nan), f"{outcome} / {column}"
         typical.setdefault(column, 1)
-    return Profile(name, x.to_numpy(), y, grid, pd.DataFrame(typical | {name: grid}), outcome)
+    rows = pd.DataFrame(typical | {name: grid})
+    return Profile(name, x.to_numpy(), y, grid, rows, outcome, design.group)
 
 
 def _continuous(design: Design, name: str, values: pd.Series) -> bool:

@@ -316,6 +316,11 @@ class Varying(Regression):
             log_weights, Normal(mean.mu, np.hypot(mean.sigma, sigma))
         )
 
+    def average_group(self, rows: Observations) -> Marginal:
+        (log_weights, _, _, mean, root), X = self._nodes, rows.given["X"]
+        sd = np.linalg.norm(np.einsum("ni,kij->nkj", X, root), axis=-1)
+        return average(log_weights, Normal(X @ mean.T, np.maximum(sd, 1e-100)))
+
     def forecast_given(self, draws: Draws, rows: Observations) -> tuple[Marginal | None, Marginal]:
         effect = self._effect(draws, rows.given["group"])
         mean = rows.given["X"] @ self.beta(draws) + effect.mu

@@ -17,14 +17,16 @@ class Comparison(Table):
     """ArviZ's comparison table, best model first. A slice of it is a plain table again."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, ic: str, sentence: str, notes: Iterable[str]) -> Comparison:
+    def of(
+        cls, frame: pd.DataFrame, ic: str, sentence: str, notes: Iterable[str], doubt: str
+    ) -> Comparison:
         found = cls(frame)
-        found.attrs.update(ic=ic, notes=(sentence, *notes))
+        found.attrs.update(ic=ic, notes=(sentence, *notes), doubt=doubt)
         return found
 
     @property
     def sentence(self) -> str:
-        """Whether the best model's lead exceeds its standard error."""
+        """Whether the first model's lead over the second can be told from chance."""
         return self.notes[0]
 
     def plot(self) -> Figure:

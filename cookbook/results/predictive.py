@@ -38,6 +38,7 @@ class PredictiveCheck(Verdict):
     simulated values, and the two-sided probability of a value as extreme as the observed one."""
 
     replicates: Replicates
+    """Empty if there are no data."""
     source: str
     """`"prior"` or `"posterior"`."""
     seed: int
@@ -46,6 +47,7 @@ class PredictiveCheck(Verdict):
     @cached_property
     def loo_pit(self) -> Array:
         """Where each outcome falls in its prediction from the others: uniform, if all is well."""
+        self._require_data()
         if self.find_pit is None:
             raise InputError("LOO-PIT needs a posterior. Use exact().ppc() or sample().ppc().")
         return self.find_pit()
@@ -54,4 +56,9 @@ class PredictiveCheck(Verdict):
         """`"overlay"` of the real and the simulated data, `"statistics"` or `"loo-pit"`."""
         from cookbook.display.predictive import PLOTS
 
+        self._require_data()
         return PLOTS[one_of(kind, PLOTS, "kind")](self)
+
+    def _require_data(self) -> None:
+        if not len(self.index):
+            raise InputError(str(self))

@@ -60,6 +60,6 @@ def _view(settings: Settings) -> View:
         "q's mean, sd": f"{q['p'].mean():.3f}, {q['p'].std():.3g}",
         "m, s": f"{q.m['p']:.3g}, {q.s['p']:.3g}",
         "KL": f"{q.kl:.2g}",
-        "converged": "yes" if q.diagnose().ok else "no",
+        "gradient check": "passed" if q.diagnose().ok else "failed",
     }
     return View(summary, draw)

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 import cookbook as cb
 from cookbook.analysis import Analysis
 from cookbook.display import style
-from cookbook.display.densities import draw_predictive, draw_update
+from cookbook.display.densities import draw_update
 from cookbook.display.explore import controls, sources
 from cookbook.display.explore.panel import Explorer, Settings, View
+from cookbook.display.forecast import draw_predictive
 from cookbook.exact.marginal import Marginal
 
 

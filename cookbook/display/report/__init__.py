@@ -30,13 +30,18 @@ class Report:
     title: str
     subtitle: str
     verdict: Verdict
-    """`ok` if no check failed or raised a flag. Its table has a row for each check."""
+    """`ok` if some check passed, and none failed or raised a flag. Its table has a row for each."""
     methods: str
     """A paragraph to paste into a paper."""
     reliable: bool
     """If not, the report holds no conclusions."""
     checklist: Sequence[Check]
     sections: Sequence[Section]
+
+    @property
+    def all_clear(self) -> bool:
+        """Whether the verdict is `ok`, and every check that was needed could be made."""
+        return self.verdict.ok and all(check.outcome != "not checked" for check in self.checklist)
 
     def html(self) -> str:
         """A whole page, which needs no other file and no network."""
@@ -69,12 +74,17 @@ def report(
     kind: str = "eti",
     title: str | None = None,
     progress: bool = True,
+    data: bool = False,
 ) -> Report:
     if not isinstance(title, str | None):
         raise InputError(f"title is {title!r:.60}, but it must be text.")
+    if not isinstance(data, bool):
+        raise InputError(
+            f"data is {data!r:.60}, but it must be True or False: whether to show rows."
+        )
     prob, kind = probability(prob, "prob"), one_of(kind, ("eti", "hdi"), "kind")
-    findings = Findings(posterior, *_named(posterior, rivals), prob, kind, progress)
-    description, paragraph = posterior.recipe.description, methods(findings)
+    findings = Findings(posterior, *_named(posterior, rivals), prob, kind, progress, data)
+    description, paragraph = posterior.recipe.description, findings.discreet(methods(findings))
     return Report(
         title or description[0].upper() + description[1:],
         f"{posterior.title}: {description}" if title else posterior.title,

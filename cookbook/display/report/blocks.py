@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -41,6 +42,8 @@ class Picture:
     """A data URI, so that the page needs no other file."""
     width: int
     caption: str
+    svg: str = ""
+    """The same with real text, for a browser's fonts to draw, if ours might lack its letters."""
     kind = "picture"
 
 
@@ -61,11 +64,20 @@ class Section(NamedTuple):
 def picture(figure: Figure, caption: str) -> Picture:
     import matplotlib.pyplot as plt
 
+    from cookbook.display.fonts import needs_other_fonts
+
+    def address(form: str, media: str, **metadata: None) -> str:
+        file = io.BytesIO()
+        figure.savefig(file, format=form, dpi=_DPI, facecolor="white", metadata=metadata)
+        return f"data:image/{media};base64,{base64.b64encode(file.getvalue()).decode()}"
+
     plt.close(figure)  # or a script's next plt.show() would open the report's figures too
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=_DPI, facecolor="white", metadata={"Software": None})
-    address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-    return Picture(address, round(96 * figure.get_figwidth()), caption)
+    with warnings.catch_warnings(), plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        # Markdown viewers refuse SVG. In HTML it goes in an <img>, where nothing in it can run.
+        png = address("png", "png", Software=None)
+        svg = address("svg", "svg+xml", Date=None) if needs_other_fonts(figure) else ""
+    return Picture(png, round(96 * figure.get_figwidth()), caption, svg)
 
 
 def grids(

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from cookbook.checks.comparison import compare
+from cookbook.caveats import caveats
+from cookbook.checks import elpd
+from cookbook.checks.comparison import ranked
 from cookbook.checks.conflict import conflict
+from cookbook.checks.predictive import posterior_check
+from cookbook.checks.sensitivity import sensitivity
 from cookbook.errors import ImproperPosterior, InputError, UnreliableFit
 from cookbook.phrases import listed
 from cookbook.posteriors.approximation import Approximation
@@ -22,6 +27,7 @@ if TYPE_CHECKING:
     from cookbook.results.comparison import Comparison
     from cookbook.results.elpd import Elpd
     from cookbook.results.predictive import PredictiveCheck
+    from cookbook.results.sensitivity import Sensitivity
 
 WITHHELD = "Withheld, because the fit is unreliable."
 CRITERIA = ("loo", "waic")
@@ -52,6 +58,30 @@ class Findings:
     prob: float
     kind: str
     progress: bool
+    data: bool
+    """Whether the rows of the data were asked for."""
+
+    @cached_property
+    def private(self) -> bool:
+        """Whether rows are withheld. Not where each is a group's total or published estimate."""
+        recipe = self.posterior.recipe
+        rows, estimates = recipe.data, recipe.raw_estimates()
+        grouped = estimates is not None and isinstance(rows.labels, tuple)
+        total = len(rows) == 1 and bool({"trials", "exposure"} & rows.given.keys())
+        return not (self.data or grouped or total or not len(rows))
+
+    @cached_property
+    def hidden(self) -> dict[str, str]:
+        """The rows of the summary that would give the data away, each with its parameter."""
+        names = self.posterior.recipe.row_parameters if self.private else []
+        return {row: name for row, (name, _) in self.posterior.rows.items() if name in names}
+
+    def discreet(self, text: str) -> str:
+        """A diagnostic names the worst parameter, and with it the label of a row."""
+        if not any(f"{name}[" in text for name in set(self.hidden.values())):
+            return text
+        rows = "|".join(map(re.escape, sorted(self.hidden, key=len, reverse=True)))
+        return re.sub(rows, lambda row: f"{self.hidden[row[0]]}[…]", text)
 
     @property
     def reliable(self) -> bool:
@@ -67,17 +97,23 @@ class Findings:
         return self.posterior.summary(self.prob, self.kind)
 
     @cached_property
-    def conflict(self) -> Verdict | str:
-        return attempt(lambda: conflict(self.posterior.analysis, self.seed, self.progress))
+    def conflict(self) -> Verdict:
+        found = attempt(lambda: conflict(self.posterior.analysis, self.seed, self.progress))
+        return Verdict(False, found, checked=False) if isinstance(found, str) else found
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity | str:
+        analysis, known = (
+            self.posterior.analysis,
+            {"fitted": self.posterior, "clash": self.conflict},
+        )
+        vary = partial(sensitivity, analysis, None, self.prob, self.seed, self.progress, **known)  # type: ignore[arg-type]
+        return _without(self._concluded(vary), analysis.notes)
 
     @cached_property
     def predictive(self) -> PredictiveCheck | str:
-        check = self._concluded(lambda: self.posterior.ppc(seed=self.seed, progress=self.progress))
-        if isinstance(check, str):
-            return check
-        # Its sentence ends with the posterior's notes, which the report gives in their own places.
-        sentence = check.sentence.removesuffix(" ".join(self.posterior.notes)).strip()
-        return replace(check, sentence=sentence)
+        check = partial(posterior_check, self.posterior, None, None, self.seed, self.progress)
+        return _without(self._concluded(lambda: check(self.private)), self.posterior.notes)
 
     @property
     def seed(self) -> int:
@@ -87,10 +123,12 @@ class Findings:
     @cached_property
     def scores(self) -> dict[str, Elpd | str]:
         """By criterion."""
-        return {
-            ic: self._concluded(partial(getattr(self.posterior, ic), progress=self.progress))
-            for ic in CRITERIA
-        }
+        return {ic: self._concluded(partial(self._score, ic, self.posterior)) for ic in CRITERIA}
+
+    def _score(self, ic: str, posterior: Posterior) -> Elpd:
+        if ic == "waic":
+            return elpd.waic(posterior, self.progress)
+        return elpd.loo(posterior, self.progress, named=not self.private)
 
     @cached_property
     def comparisons(self) -> dict[str, Comparison | str]:
@@ -99,13 +137,16 @@ class Findings:
 
     def _compared(self, ic: str) -> Comparison | str:
         """Rivals of other data are the caller's mistake, and so that error is let through."""
-        if isinstance(reason := self.scores[ic], str):
-            return reason
+        if isinstance(own := self.scores[ic], str):
+            return own
         if unsound := [repr(name) for name, rival in self.rivals.items() if not _reliable(rival)]:
             return f"The fit of {listed(unsound)} is unreliable. Mend it, or leave it out."
         try:
             with _quietly():
-                return compare({self.name: self.posterior, **self.rivals}, ic, self.progress)
+                models = {self.name: self.posterior, **self.rivals}
+                return ranked(
+                    models, ic, lambda p: own if p is self.posterior else self._score(ic, p)
+                )
         except ImproperPosterior as error:
             return f"A rival has none. {error}"
 
@@ -125,11 +166,16 @@ class Findings:
                 Check("Convergence", "not needed", "Nothing was sampled."),
                 Check("Agreement", "not needed", "This is the exact answer."),
             ]
-        return [
+        clash = _check("Prior conflict", self.conflict, "flagged")
+        if self.conflict.ok and not len(self.conflict.index):  # no prior was there to be tested
+            clash = clash._replace(outcome="not needed")
+        checks = [
             *computation,
-            _check("Prior conflict", self.conflict, "flagged"),
+            clash,
+            _check("Prior sensitivity", self.sensitivity, "flagged"),
             _check("Predictive fit", self.predictive, "flagged"),
         ]
+        return [check._replace(detail=self.discreet(check.detail)) for check in checks]
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -151,10 +197,20 @@ class Findings:
             elif passed := those("passed"):
                 sentence = f"No problem was found in the checks of {passed}."
             else:
-                sentence = "The answer is exact."
+                sentence = "The answer is exact, but no check of the model could be made."
             sentence += f" Not checked: {those('not checked')}." * ("not checked" in outcomes)
-        ok = not {"failed", "flagged"} & set(outcomes)
-        return Verdict(ok, sentence, {"outcome": outcomes, "detail": details}, names, remedy)
+        recipe, bad = self.posterior.recipe, bool({"failed", "flagged"} & set(outcomes))
+        checked = bad or ("passed" in outcomes and bool(recipe.data.informative.any()))
+        columns = {"outcome": outcomes, "detail": details}
+        sentence = " ".join([*caveats(recipe), sentence])
+        return Verdict(checked and not bad, sentence, columns, names, remedy, checked)
+
+
+def _without[V: Verdict](found: V | str, notes: list[str]) -> V | str:
+    """A check's sentence ends with the notes, which the report gives in their own places."""
+    if isinstance(found, str):
+        return found
+    return replace(found, sentence=found.sentence.removesuffix(" ".join(notes)).strip())
 
 
 def _reliable(posterior: Posterior) -> bool:

@@ -3,6 +3,9 @@
 import platform
 from importlib.metadata import version
 
+import numpy as np
+
+from cookbook.caveats import caveats
 from cookbook.choices import Choice
 from cookbook.display.report.findings import Findings
 from cookbook.phrases import counted, listed
@@ -47,7 +50,7 @@ def methods(findings: Findings) -> str:
     sentences = [f"We fitted {recipe.description}."]
     if dropped := findings.posterior.analysis.dropped:
         sentences.append(f"We left out {counted(dropped, 'row')} with missing values.")
-    sentences += [*_priors(recipe), *_computation(findings), *_results(findings)]
+    sentences += [*caveats(recipe), *_priors(recipe), *_computation(findings), *_results(findings)]
     sentences.append(f"We used {listed(f'{name} {used[name]}' for name in libraries)}.")
     return " ".join(sentences)
 
@@ -96,17 +99,22 @@ def _computation(findings: Findings) -> list[str]:
 def _results(findings: Findings) -> list[str]:
     if not findings.reliable:
         return ["The fit is unreliable, so we report no estimates from it."]
-    sentences = [f"We report posterior means and standard deviations, with {findings.interval}."]
-    if not isinstance(findings.conflict, str) and findings.conflict.checked:
-        sentences.append(findings.conflict.sentence)
-    if not isinstance(findings.predictive, str):
+    moments = np.isfinite(findings.summary[["mean", "sd"]]).all(axis=None)
+    estimates = "medians, and means and standard deviations where they exist"
+    estimates = "means and standard deviations" if moments else estimates
+    sentences = [f"We report posterior {estimates}, with {findings.interval}."]
+    for verdict in (findings.conflict, findings.sensitivity):
+        if not isinstance(verdict, str) and verdict.checked:
+            sentences.append(verdict.sentence)
+    if not isinstance(findings.predictive, str) and findings.predictive.checked:
         said = findings.predictive.sentence
         sentences.append(f"In a posterior predictive check, {said[0].lower()}{said[1:]}")
     if not isinstance(loo := findings.scores["loo"], str):
         doubt = ", which may be unreliable" if loo.warning else ""
+        error = f"; {loo.doubt}" if loo.doubt else f" (standard error {loo.se:,.1f})"
         sentences.append(
             "Leave-one-out cross-validation gave an expected log predictive density of "
-            f"{loo.elpd:,.1f} (standard error {loo.se:,.1f}){doubt}."
+            f"{loo.elpd:,.1f}{doubt}{error}."
         )
     if not isinstance(comparison := findings.comparisons.get("loo", ""), str):
         sentences.append(comparison.sentence)

@@ -1,12 +1,17 @@
 """What a report says, section by section, whichever way it is then rendered."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
+from cookbook.checks.predictive import EXTREMES
 from cookbook.display.code import script
 from cookbook.display.plots import kinds
+from cookbook.display.predictive import statistics
 from cookbook.display.report.blocks import (
     MOST_ROWS,
     Block,
@@ -19,13 +24,14 @@ from cookbook.display.report.blocks import (
 )
 from cookbook.display.report.findings import WITHHELD, Findings, attempt
 from cookbook.display.report.methods import SAMPLERS, reason, shared_priors, versions
-from cookbook.display.tables import table
-from cookbook.phrases import counted, listed
+from cookbook.display.tables import Table, table
+from cookbook.phrases import counted, listed, told_apart
 from cookbook.posteriors.approximation import Approximation
 from cookbook.posteriors.base import interval_names
 from cookbook.posteriors.fit import Fit
 
 NO_REASON = "No reason was given. Add one with why=."
+_PRIVATE = "No row of the data is in this report. For a copy with them, use report(data=True)."
 _MOST_VALUES = 5000  # of any one array in the code
 _ENDS = 5  # of many groups, how many of the lowest and of the highest are shown
 _PRECISION = {"r_hat": "R-hat", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS"}
@@ -61,12 +67,18 @@ def _priors(findings: Findings) -> Iterator[Block]:
         yield Grid(["Parameter", "Prior", "Why"], rows)
     if texts := recipe.prior_texts():
         yield Grid(["Prior", "Why"], [[text, "No reason was given."] for text in texts])
+    if not isinstance(varied := findings.sensitivity, str) and varied.failed:
+        yield Text(varied.sentence, "warning")
+        moves = varied.table["shift"].abs().groupby(level="parameter", sort=False).max()
+        medians = varied.table["median"].unstack()[list(varied.posteriors)]
+        rows = [[k, *told_apart(*medians.loc[k])] for k in moves.nlargest(_ENDS).index]
+        yield Grid(["Medians that move most", *varied.posteriors], rows, numeric=True)
 
 
 def _computation(findings: Findings) -> Iterator[Block]:
     posterior = findings.posterior
     if isinstance(posterior, Fit):
-        yield from _sampling(posterior)
+        yield from _sampling(posterior, findings)
     elif isinstance(posterior, Approximation):
         options = posterior.options
         settings = {
@@ -78,7 +90,8 @@ def _computation(findings: Findings) -> Iterator[Block]:
         }
         yield Grid(list(settings), [list(settings.values())])
         if "sd_ratio" in posterior.check().columns:
-            yield from grids(posterior.check().table, "Parameter", {"sd_ratio": "q's sd / true sd"})
+            ratios = _shown(posterior.check().table, findings)
+            yield from grids(ratios, "Parameter", {"sd_ratio": "q's sd / true sd"})
         yield picture(posterior.plot("elbo"), "The ELBO at each step.")
     else:
         yield Text(
@@ -87,7 +100,7 @@ def _computation(findings: Findings) -> Iterator[Block]:
         )
 
 
-def _sampling(fit: Fit) -> Iterator[Block]:
+def _sampling(fit: Fit, findings: Findings) -> Iterator[Block]:
     s = fit.settings
     settings = {
         "Sampler": SAMPLERS[s.sampler],
@@ -101,28 +114,51 @@ def _sampling(fit: Fit) -> Iterator[Block]:
     if options := {**s.options, **({"form": s.form} if s.form else {})}:
         yield Text(f"Options: {', '.join(f'{k}={v!r:.200}' for k, v in options.items())}.")
     for number, retry in enumerate(fit.retries, 1):
-        yield Text(f"Run {number} was discarded. {retry}")
+        yield Text(findings.discreet(f"Run {number} was discarded. {retry}"))
 
     diagnosis, agreement = fit.diagnose(), fit.check()
     columns = {**diagnosis.columns, **{k: v for k, v in agreement.columns.items() if k == "z"}}
-    worst = np.argsort(-np.nan_to_num(columns["r_hat"], nan=np.inf), kind="stable")[: 2 * _ENDS]
+    measures = _shown(table(columns, diagnosis.index), findings)
+    worst = np.argsort(-np.nan_to_num(measures["r_hat"], nan=np.inf), kind="stable")[: 2 * _ENDS]
     headings = _PRECISION | {"z": "Largest gap, in MCSE"}
-    yield from grids(table(columns, diagnosis.index), "Parameter", headings, worst.tolist())
+    yield from grids(measures, "Parameter", headings, worst.tolist())
     if later := [name for name in fit.recipe.parameters if name not in fit.sampled]:
         yield Text(f"Not moved by the sampler, but found from each draw: {listed(later)}.", "aside")
-    if not fit.reliable and not isinstance(trace := attempt(lambda: fit.plot("trace")), str):
+    names = _parameters(findings, fit.sampled)
+    if not fit.reliable and not isinstance(
+        trace := attempt(lambda: fit.plot("trace", **names)), str
+    ):
         yield picture(trace, "The chains, to help find what went wrong.")
+
+
+def _shown(rows: Table, findings: Findings) -> Table:
+    return rows[~rows.index.isin(findings.hidden)]
+
+
+def _parameters(findings: Findings, among: Iterable[str]) -> dict[str, Any]:
+    """The option that keeps a plot to the parameters that may be shown."""
+    hidden = set(findings.hidden.values())
+    return {"parameters": [name for name in among if name not in hidden]} if hidden else {}
 
 
 def _estimates(findings: Findings) -> Iterator[Block]:
     if not findings.reliable:
         yield Text(f"{WITHHELD} {findings.verdict.remedy}", "warning")
         return
-    posterior, summary = findings.posterior, findings.summary
-    yield Text(" ".join([f"The intervals are {findings.interval}.", *posterior.analysis.notes]))
+    posterior, summary = findings.posterior, _shown(findings.summary, findings)
+    single = ", each the shortest single interval" * (findings.kind == "hdi")
+    own = [note for note in findings.summary.notes if note not in posterior.notes]
+    yield Text(
+        " ".join(
+            [f"The intervals are {findings.interval}{single}.", *posterior.analysis.notes, *own]
+        )
+    )
+    if findings.hidden:
+        names = listed(dict.fromkeys(findings.hidden.values()))
+        yield Text(f"Left out, as having a value for each row of the data: {names}.", "aside")
     lower, upper = interval_names(findings.kind, findings.prob)
     headings = {"mean": "Mean", "sd": "SD", "median": "Median", lower: "Lower", upper: "Upper"}
-    tables = grids(summary, "Parameter", headings | _PRECISION, _foremost(findings))
+    tables = grids(summary, "Parameter", headings | _PRECISION, _foremost(findings, summary))
     if len(tables) > 1 and any(place is not None for _, place in posterior.rows.values()):
         yield Text(
             f"Of many groups, the {_ENDS} lowest and the {_ENDS} highest are shown.", "aside"
@@ -132,13 +168,10 @@ def _estimates(findings: Findings) -> Iterator[Block]:
         yield figure
 
 
-def _foremost(findings: Findings) -> list[int]:
+def _foremost(findings: Findings, summary: Table) -> list[int]:
     """The rows to show of a long summary: the first single parameters, and the outermost groups."""
-    owners = np.array([name for name, _ in findings.posterior.rows.values()])
-    medians, parameters = (
-        findings.summary["median"].to_numpy(),
-        findings.posterior.recipe.parameters,
-    )
+    owners = np.array([findings.posterior.rows[row][0] for row in summary.index], object)
+    medians, parameters = summary["median"].to_numpy(), findings.posterior.recipe.parameters
     singles, groups = list[int](), list[int]()
     for name, parameter in parameters.items():
         places = np.flatnonzero(owners == name)
@@ -153,20 +186,31 @@ def _foremost(findings: Findings) -> list[int]:
 def _figure(findings: Findings) -> Block:
     """The one that suits the model. Only a density can show a highest-density interval."""
     kind = next(iter(kinds(findings.posterior)))
-    shape = {"interval": findings.kind} if kind == "posterior" else {}
-    figure = findings.posterior.plot(kind, prob=findings.prob, **shape)
-    intervals = (findings if shape else replace(findings, kind="eti")).interval
-    return picture(figure, f"The posterior, with {intervals}.")
+    options = _parameters(findings, findings.posterior.recipe.parameters)
+    if kind == "posterior":
+        options["interval"] = findings.kind
+    elif kind in ("line", "forest"):
+        options["data"] = not findings.private
+    figure = findings.posterior.plot(kind, prob=findings.prob, **options)
+    intervals = (findings if kind == "posterior" else replace(findings, kind="eti")).interval
+    return picture(figure, f"The posterior, with {intervals}. {figure.get_label()}".strip())
 
 
 def _predictive(findings: Findings) -> Iterator[Block]:
-    if isinstance(check := findings.predictive, str):
-        yield Text(check)
+    if isinstance(check := findings.predictive, str) or not check.checked:
+        yield Text(str(check))
         return
     yield Text(check.sentence, "plain" if check.ok else "warning")
     yield from grids(check.table, "Statistic", _STATISTICS)
-    if not isinstance(figure := attempt(check.plot), str):
-        yield picture(figure, "The data, beside data simulated from the posterior.")
+    draw: Callable[[], Figure] = check.plot
+    caption = "The data, beside data simulated from the posterior."
+    if findings.private:  # a curve of the data, or an extreme, would give rows away
+        if not (names := [name for name in check.index if not EXTREMES.search(name)]):
+            return
+        draw = partial(statistics, check, names)
+        caption = "Statistics of the data, beside those of data simulated from the posterior."
+    if not isinstance(figure := attempt(draw), str):
+        yield picture(figure, caption)
 
 
 def _scores(findings: Findings) -> Iterator[Block]:
@@ -177,8 +221,13 @@ def _scores(findings: Findings) -> Iterator[Block]:
             f"The expected log predictive density (elpd) over {count}, each of which is "
             f"{findings.posterior.recipe.unit}. Higher is better."
         )
-        rows = [[ic, *(f"{x:,.1f}" for x in (s.elpd, s.se, s.p))] for ic, s in scores.items()]
+        rows = [
+            [ic, f"{s.elpd:,.1f}", "–" if s.doubt else f"{s.se:,.1f}", f"{s.p:,.1f}"]
+            for ic, s in scores.items()
+        ]
         yield Grid(["Criterion", "elpd", "Standard error", "Effective parameters"], rows, True)
+    for doubt in dict.fromkeys(score.doubt for score in scores.values() if score.doubt):
+        yield Text(f"{doubt.capitalize()}.", "aside")
     for ic, score in scores.items():
         for note in (note for note in score.notes if note not in findings.posterior.notes):
             yield Text(f"{ic}: {note}", "warning" if score.warning else "aside")
@@ -190,8 +239,13 @@ def _comparison(findings: Findings) -> Iterator[Block]:
     for ic, comparison in findings.comparisons.items():
         if not isinstance(comparison, str):
             yield Text(comparison.sentence)
+            if comparison.attrs["doubt"]:
+                yield Text(
+                    f"Do not rely on the errors or the weights: {comparison.attrs['doubt']}.",
+                    "aside",
+                )
             yield from grids(comparison, f"Model, by {ic.upper()}", headings | {"weight": "Weight"})
-            yield from (Text(note, "aside") for note in comparison.notes[1:])
+            yield from (Text(findings.discreet(note), "aside") for note in comparison.notes[1:])
     yield from _reasons(findings.comparisons, "There is no comparison by")
 
 
@@ -204,7 +258,10 @@ def _reasons(by_criterion: Mapping[str, object], lead: str = "There is no") -> I
 
 
 def _code(findings: Findings) -> Iterator[Block]:
-    code = attempt(lambda: Code(script(findings.posterior.analysis, _MOST_VALUES)))
+    if findings.private:
+        yield Text(_PRIVATE, "aside")
+    analysis = findings.posterior.analysis
+    code = attempt(lambda: Code(script(analysis, _MOST_VALUES, rows=not findings.private)))
     yield Text(f"There is no PyMC script. {code}") if isinstance(code, str) else code
 
 

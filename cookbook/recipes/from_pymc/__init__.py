@@ -100,6 +100,12 @@ class FromPyMC(Recipe):
     def prior_texts(self) -> list[str]:
         return [line for name, line in self.found.lines.items() if name in self.found.free]
 
+    @property
+    def row_parameters(self) -> list[str]:
+        lengths = {shape[0] for shape in self.found.snapshot.layout.observed if shape}
+        variables = self.found.free | self.found.derived
+        return [k for k, v in variables.items() if (lengths | {len(self.y)}) & {*v.example.shape}]
+
     def shaped(self, draws: Draws) -> list[Array]:
         """The free variables as PyMC takes them."""
         return [variable.shaped(draws[name]) for name, variable in self.found.free.items()]

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import cookbook
+from cookbook.caveats import caveats
 from cookbook.errors import InputError
 from cookbook.naming import flatten
 from cookbook.options import one_of
+from cookbook.origin import Origin
 from cookbook.phrases import counted
 from cookbook.posteriors.exact import Exact
 from cookbook.recipe import Recipe
@@ -37,6 +39,8 @@ class Analysis:
     recipe: Recipe
     dropped: int = 0
     """Rows left out by `missing="drop"`."""
+    origin: Origin | None = None
+    """Which rows those were, and what the others were called, if that is known."""
 
     def exact(self) -> Exact:
         """The posterior, by closed form or quadrature."""
@@ -113,9 +117,9 @@ class Analysis:
         out, it starts near the posterior.
 
         Each of the `steps` takes `samples` draws from q, and moves it by about `learning_rate`
-        posterior sds, or less in the second half. If q has not converged, the run is carried on up
-        to three times; then `UnreliableFit` is raised. With `strict=False` it runs once, exactly as
-        asked. A q that has not converged, or is a poor likeness, is marked wherever it is shown.
+        posterior sds, or less in the second half. If the ELBO is still sloping, the run is carried
+        on up to three times; then `UnreliableFit` is raised. With `strict=False` it runs once,
+        exactly as asked. A q that fails so, or is a poor likeness, is marked wherever it is shown.
         """
         from cookbook.posteriors.approximation import approximate
 
@@ -174,7 +178,7 @@ class Analysis:
                 "a prior's name",
             )
         arguments = self.recipe.data_arguments() | self.recipe.prior_arguments() | priors
-        return self._rebuilt(arguments, self.dropped)
+        return replace(self._rebuilt(arguments, self.dropped), origin=self.origin)
 
     def _rebuilt(self, arguments: dict[str, Any], dropped: int) -> Analysis:
         return replace(getattr(cookbook, self.recipe.name)(**arguments), dropped=dropped)
@@ -238,9 +242,8 @@ class Analysis:
     @property
     def notes(self) -> list[str]:
         """What a reader of any result must be told."""
-        return (
-            [f"Dropped {counted(self.dropped, 'row')} with missing values."] if self.dropped else []
-        )
+        dropped = f"Dropped {counted(self.dropped, 'row')} with missing values."
+        return [dropped] * (self.dropped > 0) + caveats(self.recipe)
 
     def _lines(self) -> list[str]:
         priors = [f"{name} ~ {choice}" for name, choice in self.recipe.priors.items()]

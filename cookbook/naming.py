@@ -1,4 +1,4 @@
-"""What parameters are called: in a summary's rows, and in a DataTree or a PyMC model."""
+"""What parameters are called in a summary's rows."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,6 @@ import numpy as np
 
 from cookbook.arrays import Array, Values
 from cookbook.recipe import Parameter
-
-_RESERVED = ("chain", "draw", "group", "observation", "offset", "y")
 
 
 def rows_of(name: str, parameter: Parameter) -> list[str]:
@@ -26,8 +24,3 @@ def flatten(
         for name in names
     ]
     return rows, blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-
-
-def variable_name(name: str) -> str:
-    """A DataTree and PyMC both refuse "/" in a name, so it becomes a look-alike, "∕"."""
-    return f"{name}_" if name in _RESERVED else name.replace("/", "∕").replace("::", "∷")

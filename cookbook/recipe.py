@@ -12,7 +12,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -26,8 +26,10 @@ from cookbook.exact.pointwise import Scores
 from cookbook.exact.support import REAL, Support
 from cookbook.form import Form
 from cookbook.inputs import Label
+from cookbook.layout import Layout, variable_name
 from cookbook.observations import Observations
 from cookbook.pickling import without_caches
+from cookbook.priors import Prior
 from cookbook.statistics import Statistic
 
 type Groups = int | slice | Array
@@ -139,6 +141,10 @@ class Recipe(ABC):
                 draws[name] = choice.prior.draw(draws, n, rng)
         return draws | {k: m.rvs(seed=rng) for k, m in self.population(draws).items()}
 
+    def prior_given(self, name: str, others: Mapping[str, Values]) -> Prior:
+        """The prior on one parameter, with the others held at these values."""
+        return self.priors[name].stated
+
     def prior_texts(self) -> list[str]:
         """Priors that are not among `priors`, a line each, for the report to list."""
         return []
@@ -180,6 +186,46 @@ class Recipe(ABC):
     def tally(self) -> tuple[Array, Array]:
         """The distinct outcomes of the `observations`, in order, and how often each came."""
         return np.unique(self.observations.y, return_counts=True)
+
+    @property
+    def multivariate(self) -> bool:
+        """Whether some outcomes have only a joint density, and none of their own."""
+        return False
+
+    @property
+    def why_no_replicates(self) -> str | None:
+        """If data simulated from the model cannot be set beside the real ones, why, as a clause."""
+        return None
+
+    # ---- The draws as the plain model names them
+
+    @cached_property
+    def layout(self) -> Layout:
+        groups = {
+            variable_name(k): p.labels for k, p in self.parameters.items() if p.labels is not None
+        }
+        labels = next(iter(groups.values()), None)
+        # NumPy makes text of labels of mixed kinds, which is the only way that NetCDF holds them.
+        coords = {} if labels is None else {"group": np.array(labels)}
+        rows = (
+            "group" if labels is not None and isinstance(self.data.labels, tuple) else "observation"
+        )
+        dims = dict.fromkeys(groups, ("group",)) | {"y": (rows,)}
+        dims["offset"] = ("group" if coords else "offset_dim_0",)
+        coords["observation"] = np.arange(len(self.data))
+        return Layout(dims, coords, {"y": (len(self.data),)})
+
+    def variables(self, draws: Draws) -> dict[str, Array]:
+        """The parameters and any other free variable of `model`, with the draws first."""
+        found = {variable_name(name): draws[name].T for name in self.parameters}
+        return found if (offset := self.offsets(draws)) is None else found | {"offset": offset.T}
+
+    def offsets(self, draws: Draws) -> Array | None:
+        """The standard normals `offset`, if the plain model builds parameters from any."""
+        return None
+
+    def from_variables(self, variables: Mapping[str, Array]) -> Draws:
+        return {name: variables[variable_name(name)].T.copy() for name in self.parameters}
 
     # ---- The same model with something changed
 

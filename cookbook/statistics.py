@@ -61,13 +61,51 @@ def longest_streak(y: Array, residuals: Array) -> Array:
 
 def between(batch: Array) -> Statistic:
     """The dispersion of the batches' totals, given each row's batch number."""
-    order = np.argsort(batch, kind="stable")
-    _, starts, sizes = np.unique(batch[order], return_index=True, return_counts=True)
+    add = _summer(batch)
+    sizes = add(np.ones(len(batch)))
+    return lambda y, residuals: (add(residuals) ** 2 / sizes).mean(axis=-1)
+
+
+def _summer(group: Array) -> Callable[[Array], Array]:
+    """A function that adds up the last axis by group."""
+    order = np.argsort(group, kind="stable")
+    starts = np.unique(group[order], return_index=True)[1]
+    return lambda values: np.add.reduceat(values[..., order], starts, axis=-1)
+
+
+def slopes_by_group(X: Array, group: Array) -> Statistic | None:
+    """Near 1 if no group's residuals follow a column of X; otherwise, that of the worst column."""
+    add, group = _summer(group), np.unique(group, return_inverse=True)[1]
+    within = X.T - (add(X.T) / np.bincount(group))[:, group]
+    squares = add(within**2)
+    varies = squares > 1e-20 * (X**2).sum(axis=0)[:, None]
+    columns = [
+        (x, seen / np.where(seen, square, 1) / seen.sum())
+        for x, square, seen in zip(within, squares, varies, strict=True)
+        if seen.sum() > 1
+    ]
 
     def statistic(y: Array, residuals: Array) -> Array:
-        return (np.add.reduceat(residuals[..., order], starts, axis=-1) ** 2 / sizes).mean(axis=-1)
+        return np.max([add(residuals * x) ** 2 @ weights for x, weights in columns], axis=0)
 
-    return statistic
+    return statistic if columns else None
+
+
+def spread_by_group(group: Array) -> Statistic | None:
+    """Levene's ratio, near 1 if the residuals are as large in every group."""
+    add = _summer(group)
+    sizes = add(np.ones(len(group)))
+
+    def statistic(y: Array, residuals: Array) -> Array:
+        size = np.abs(residuals) - np.abs(residuals).mean(axis=-1, keepdims=True)
+        return (add(size) ** 2 / sizes).sum(axis=-1) / (len(sizes) - 1) / size.var(axis=-1)
+
+    return statistic if 1 < len(sizes) < len(group) else None
+
+
+def within(rows: Array, statistic: Statistic) -> Statistic:
+    """A statistic of some of the rows."""
+    return lambda y, residuals: statistic(y[..., rows], residuals[..., rows])
 
 
 def one_at_a_time(function: Callable[[Array], Any], name: str) -> Statistic:

@@ -13,7 +13,7 @@ from scipy import special, stats
 
 import cookbook as cb
 from cookbook.inference.compiled import Density
-from cookbook.naming import variable_name
+from cookbook.layout import variable_name
 from cookbook.posteriors.base import with_latent
 
 CARS, SCHOOLS = cb.datasets.cars(), cb.datasets.eight_schools().reset_index()

@@ -65,6 +65,8 @@ def simulations(analysis: Analysis, runs: int, seed: int) -> Iterator[tuple[Anal
     """The same analysis of data simulated from its priors, with the parameters that made them."""
     recipe, rng = analysis.recipe, np.random.default_rng(seed)
     rows, truths = recipe.observations, recipe.prior_draws(runs, rng)
+    if reason := recipe.why_no_replicates:
+        raise InputError(f"The model cannot simulate its own data, because {reason}.")
     for run in range(runs):
         truth = {name: values[..., run : run + 1] for name, values in truths.items()}
         y = recipe.likelihood(truth, rows).rvs((len(rows), 1), rng)[:, 0]

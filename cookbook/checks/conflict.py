@@ -14,6 +14,7 @@ from scipy import special
 
 from cookbook.arrays import Array
 from cookbook.checks.variations import adjustable, changed, solved, widened
+from cookbook.defaults import Dependent
 from cookbook.errors import ImproperPosterior, InputError, UnreliableFit
 from cookbook.exact.marginal import Marginal
 from cookbook.naming import rows_of
@@ -37,7 +38,8 @@ def conflict(analysis: Analysis, seed: int | None = None, progress: bool = True)
     recipe = analysis.recipe
     if not recipe.priors:
         return Verdict(False, NO_PRIORS, checked=False)
-    chosen = [name for name in adjustable(analysis) if not recipe.priors[name].default]
+    stated = [name for name in adjustable(analysis) if not recipe.priors[name].default]
+    chosen = [name for name in stated if not isinstance(recipe.priors[name].prior, Dependent)]
     if not recipe.data.informative.any():
         return Verdict(False, "There are no data to set the priors against.", checked=False)
     if not chosen:

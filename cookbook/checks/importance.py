@@ -38,4 +38,7 @@ def importance_reference(values: Array, log_weights: Array, measures: Measures) 
     variances = np.array([*influences, *(below - levels[..., None])]) ** 2 @ weights**2
     kurtosis = (deviations / sd[:, None]) ** 4 @ weights
     moments = np.where([kurtosis < 10, kurtosis < 4], [mean, sd], np.nan)
-    return Reference(f"importance sampling ({quality})", moments, levels, variances)
+    low, high = (end(measures.values, axis=(1, 2))[:, None] for end in (np.min, np.max))
+    far = np.abs(values - (low + high) / 2) > high - low
+    missed = np.array([far @ weights, (far * values) @ weights / np.maximum(far @ weights, 1e-300)])
+    return Reference(f"importance sampling ({quality})", moments, levels, variances, missed)

@@ -51,8 +51,8 @@ def posterior_check(
 ) -> PredictiveCheck:
     """If `discreet`, the observed value is not given of a statistic that is one row's value."""
     recipe, seed = posterior.recipe, choose_seed(seed)
-    if not recipe.observations.informative.any():
-        return _unchecked("posterior", posterior.notes, seed)
+    if reason := _why_unchecked(recipe):
+        return _unchecked(reason, "posterior", posterior.notes, seed)
     tests = _chosen(statistic) or recipe.statistics() or statistics.plain(observed(recipe).y)
     replicates = _settled(recipe, posterior.joint_draws, tests, draws, seed, progress)
     pit = partial(loo_pit, posterior, seed, progress)
@@ -78,11 +78,20 @@ def _noted(check: PredictiveCheck, notes: list[str]) -> PredictiveCheck:
     return replace(check, sentence=" ".join([check.sentence, *notes]))
 
 
-def _unchecked(source: str, notes: list[str], seed: int) -> PredictiveCheck:
+def _why_unchecked(recipe: Recipe) -> str | None:
+    if not recipe.observations.informative.any():
+        return NO_OBSERVATIONS
+    reason = recipe.why_no_replicates
+    return (
+        reason and f"Not checked: simulated data would be unlike the real ones, because {reason}."
+    )
+
+
+def _unchecked(reason: str, source: str, notes: list[str], seed: int) -> PredictiveCheck:
     empty = np.empty(0)
     nothing = Replicates(empty, empty, empty, empty, empty, discrete=False)
     check = PredictiveCheck(
-        False, NO_OBSERVATIONS, checked=False, replicates=nothing, source=source, seed=seed
+        False, reason, checked=False, replicates=nothing, source=source, seed=seed
     )
     return _noted(check, notes)
 
@@ -95,8 +104,10 @@ def prior_check(
     progress: bool = True,
 ) -> PredictiveCheck:
     recipe, seed = analysis.recipe, choose_seed(seed)
-    if not recipe.observations.informative.any():
-        return _unchecked("prior", analysis.notes, seed)
+    if reason := _why_unchecked(recipe):
+        if recipe.why_no_replicates:
+            recipe.prior_draws(1, np.random.default_rng(seed))  # a refusal of these comes first
+        return _unchecked(reason, "prior", analysis.notes, seed)
     # The recipe's own statistics use residuals, which are huge at most draws of a sound prior.
     tests = _chosen(statistic) or statistics.plain(observed(recipe).y)
     replicates = _settled(recipe, recipe.prior_draws, tests, draws, seed, progress)

@@ -20,8 +20,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cookbook.defaults import Correlated
 from cookbook.errors import InputError
-from cookbook.naming import variable_name
+from cookbook.layout import variable_name
 from cookbook.phrases import counted
 from cookbook.recipe import Recipe
 
@@ -95,10 +96,12 @@ def script(analysis: Analysis, most: int | None = None, rows: bool = True) -> st
     imports = sorted({*_IMPORTS, *writer.imports})
     standard = ["from functools import partial"] if writer.partials else []
     head = [_HEADING.format(name=recipe.name), *standard, "\n".join(imports)]
+    about = textwrap.wrap(f"This is {repr(recipe.description)[1:-1]}.", _WIDTH - 2)
+    head.insert(1, "\n".join(f"# {line}" for line in about))
     return "\n\n".join(head) + f"\n\n\n{body}\n"
 
 
-def _start_if_correlated(recipe: Recipe) -> dict[str, float]:
+def _start_if_correlated(recipe: Recipe) -> dict[str, Any]:
     """The middle of the posterior, if NUTS would not find its way there with a diagonal matrix."""
     if sum(parameter.labels is None for parameter in recipe.parameters.values()) < 3:
         return {}
@@ -107,7 +110,11 @@ def _start_if_correlated(recipe: Recipe) -> dict[str, float]:
     if np.linalg.cond(factor / np.linalg.norm(factor, axis=1, keepdims=True)) < _ILL_CONDITIONED:
         return {}
     middle = form.natural(form.coordinates.centre[None])
-    return {variable_name(name): values.item() for name, values in middle.items()}
+    start = {variable_name(name): values.item() for name, values in middle.items()}
+    if "group" in recipe.layout.coords or (offsets := recipe.offsets(middle)) is None:
+        return start
+    mixed = {variable_name(k) for k, c in recipe.priors.items() if isinstance(c.prior, Correlated)}
+    return {k: v for k, v in start.items() if k not in mixed} | {"offset": offsets[:, 0]}
 
 
 @dataclass

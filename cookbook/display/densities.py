@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from cookbook import priors
 from cookbook.arrays import Array
 from cookbook.choices import Choice
+from cookbook.defaults import Dependent
 from cookbook.display import style
 from cookbook.display.curves import Span, draw_body, draw_curve, label_axes, points, window
 from cookbook.display.selection import Names, chosen, grouped, scalars, spelt_out
@@ -56,6 +57,8 @@ def draw_update(
 ) -> None:
     """Bayes' rule for one row of the summary. Draws are set against the exact curve."""
     marginal, choice = posterior[row], posterior.recipe.priors.get(posterior.rows[row][0])
+    if choice is not None and isinstance(choice.prior, Dependent):
+        choice = None  # it has no curve of its own
     exact = _exact(posterior, row)
     span = window(marginal, exact or marginal)
     x = points(exact or marginal, span if choice is None else _with_prior(span, choice))

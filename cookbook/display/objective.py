@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -34,6 +35,7 @@ def draw_objective(ax: Axes, analysis: Analysis, parameter: str | None = None) -
     mode = recipe.map()
     name, row = _pick(recipe, parameter)
     choice, place = recipe.priors[name], spelt_out(recipe, [name]).index(row)
+    choice = replace(choice, stated=recipe.prior_given(name, mode))
     estimates = {"MAP": float(np.ravel(mode[name])[place])}
     with suppress(InputError):  # with too few data there is a MAP and no MLE
         estimates["MLE"] = float(np.ravel(recipe.mle()[name])[place])

@@ -85,3 +85,9 @@ def interwoven(
         if isinstance(tau, priors.HalfNormal)
         else [means, centred, non_centred]
     )
+
+
+def standardised(deviations: Array, tau: Array) -> Array:
+    """Groups' deviations over their spread. Where that is 0, they keep their prior."""
+    free = np.random.default_rng(0).standard_normal(deviations.shape) if not tau.all() else 0.0
+    return np.where(tau > 0, deviations / np.where(tau > 0, tau, 1), free)

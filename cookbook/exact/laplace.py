@@ -1,21 +1,17 @@
-"""The mode of a generalised linear model, and importance sampling from the normal around it."""
+"""The modes of a generalised linear model, and the normal around each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from cookbook.arrays import Array, Values, chunks
 from cookbook.exact.gaussian import Gaussian, triangle
 from cookbook.exact.peaks import evaluate
 from cookbook.exact.penalty import Penalty
+from cookbook.exact.proposal import Peak, distinct
 
-
-class Ellipse(NamedTuple):
-    centre: Array
-    factor: Array
+_MOST_SWITCHED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +26,8 @@ class Surface:
     """Each row's slope in its linear predictor, and its weight in a step toward the mode."""
     log_scale_prior: Callable[[Values], Values] | None
     """None if the scale is fixed."""
+    efficiency: float = 1.0
+    """The true curvature over what the working weights make it."""
 
     def log_density(self, beta: Array, u: Array) -> Array:
         """`beta` has a column, and `u` a value, for each draw."""
@@ -53,12 +51,14 @@ class Surface:
         )
         return (high - low) / 2e-3, (2 * middle - high - low) / 1e-6
 
-    def mode(self, eta: Array, u: float) -> tuple[Array, float]:
-        """By iteratively reweighted least squares, from a guess at the linear predictors."""
-        beta, height, lowest = self.penalty.centre, -np.inf, u - 30
+    def mode(self, beta: Array | None, u: float, eta: Array | None = None) -> tuple[Array, float]:
+        """By iteratively reweighted least squares, from `beta` or a guess at the predictors."""
+        near, beta = beta, self.penalty.centre if beta is None else beta
+        eta, lowest = self.X @ beta if eta is None else eta, u - 30
+        height = -np.inf if near is None else self.log_density(beta[:, None], np.array([u])).item()
         for _ in range(500):
             r = self._triangle(eta, u)
-            step, shift = self.penalty.minimise(r[:, :-1], r[:, -1]) - beta, 0.0
+            step, shift = self.penalty.minimise(r[:, :-1], r[:, -1], near) - beta, 0.0
             if self.log_scale_prior and height > -np.inf:
                 slope, bend = self._in_scale(beta, u)
                 shift = max(slope / max(bend, abs(slope), 1e-300), lowest - u)
@@ -69,51 +69,47 @@ class Surface:
                     break
                 step, shift = step / 2, shift / 2
             beta, u, settled = beta + step, u + shift, reached - height <= noise
-            eta, height = self.X @ beta, reached
+            eta, height, near = self.X @ beta, reached, beta
             if settled and np.isfinite(noise):
                 break
         return beta, u
 
-    def ellipse(self, beta: Array, u: float, efficiency: float = 1.0) -> Ellipse:
-        """The Laplace approximation at a mode. `efficiency` corrects the working weights."""
-        r = self._triangle(self.X @ beta, u) * np.sqrt(efficiency)
-        normal = Gaussian.of(r, 0, self.penalty.centre, self.penalty.normal_sds(r, 1.0), 1.0)
-        centre = beta if self.penalty.gaussian else normal.centre
+    def peak(self, beta: Array, u: float) -> Peak:
+        """The Laplace approximation at a mode."""
+        r = self._triangle(self.X @ beta, u) * np.sqrt(self.efficiency)
+        normal = Gaussian.of(r, 0, self.penalty.centre, self.penalty.normal_sds(r, 1.0, beta), 1.0)
+        height = self.log_density(beta[:, None], np.array([u])).item()
         if self.log_scale_prior is None:
-            return Ellipse(centre, normal.basis)
+            return Peak(beta, normal.basis, height)
         factor = np.pad(normal.basis, (0, 1))
         factor[-1, -1] = max(self._in_scale(beta, u)[1], 0.25) ** -0.5
-        return Ellipse(np.append(centre, u), factor)
+        return Peak(np.append(beta, u), factor, height)
 
-    def importance(
-        self, around: Ellipse, u: float, n: int, rng: np.random.Generator
-    ) -> tuple[Array, Array, Array]:
-        """Standard Student-t draws, the points that they map to, and those points' log weights."""
-        size, p = len(around.centre), self.X.shape[1]
-        nu = max(3, size / 2)  # tails that outreach the posterior's, at a cost that grows with size
-        z = rng.standard_normal((size, n)) * np.sqrt(nu / rng.chisquare(nu, n))
-        points = around.centre[:, None] + around.factor @ z
-        log_proposal = (
-            special.gammaln((nu + size) / 2)
-            - special.gammaln(nu / 2)
-            - size / 2 * np.log(nu * np.pi)
-            - (nu + size) / 2 * np.log1p((z**2).sum(axis=0) / nu)
-            - np.linalg.slogdet(around.factor)[1]
-        )
-        scales = points[p] if size > p else np.full(n, u)
-        return z, points, self.log_density(points[:p], scales) - log_proposal
+    def peaks(
+        self, first: tuple[Array, float], others: Sequence[tuple[Array, float]]
+    ) -> list[Peak]:
+        """The mode `first` and those that climbs from `others` reach, heaviest first.
 
-    def adapted(self, around: Ellipse, u: float) -> Ellipse:
-        """Move the ellipse to the posterior's moments, which matters when that is skewed."""
-        rng, size = np.random.default_rng(0), len(around.centre)
-        for _ in range(4):
-            z, _, log_weights = self.importance(around, u, 1500, rng)
-            weights = special.softmax(log_weights)
-            ess, mean = 1 / (weights @ weights), z @ weights
-            trust = ess / (ess + 5 * size)  # a few heavy draws say little about a covariance
-            spread = (z - mean[:, None]) * weights @ (z - mean[:, None]).T
-            root = np.linalg.cholesky(trust * spread + (1 - trust) * np.eye(size))
-            around = Ellipse(around.centre + around.factor @ (trust * mean), around.factor @ root)
-            if ess > 900:
-                break
-        return around
+        A Student-t prior can leave each coefficient one mode by the prior and another by the data,
+        so the coefficients that the data pull hardest are then switched from one to the other.
+        """
+        p, found = len(first[0]), [self.peak(*first)]
+
+        def climb(beta: Array, u: float) -> None:
+            u = first[1] if self.log_scale_prior is None else u
+            if not any(peak.holds(np.append(beta, u)[: len(peak.centre)], 1) for peak in found):
+                found.append(self.peak(*self.mode(beta, u)))
+
+        for start in others:
+            climb(*start)
+        if (heavy := self.penalty.student > 0).any():
+            centre, r = self.penalty.centre, self._triangle(self.X @ first[0], first[1])
+            freed = self.penalty.minimise(r[:, :-1], r[:, -1], np.where(heavy, np.inf, centre))
+            for beta in (freed, np.where(heavy, centre, freed)):
+                climb(beta, first[1])
+            best, pulls = distinct(found)[0].centre, np.abs(freed - centre) * self.penalty.student
+            for j in np.argsort(-pulls)[: min(np.sum(pulls > 2), _MOST_SWITCHED)]:
+                beta, near = best[:p].copy(), abs(best[j] - centre[j]) < abs(best[j] - freed[j])
+                beta[j] = freed[j] if near else centre[j]
+                climb(beta, best[-1])
+        return distinct(found)

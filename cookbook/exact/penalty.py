@@ -69,9 +69,14 @@ class Penalty:
         terms = (self.ridge * d) ** 2 / 2 + self.lasso * np.abs(d) + tails
         return self.log_constant - terms.sum(axis=-1) - ((d @ self.joint.T) ** 2).sum(axis=-1) / 2
 
-    def normal_sds(self, r: Array, sigma: float) -> Array:
-        """The widths of the normal priors that pull as hard as these, given the data's triangle."""
+    def normal_sds(self, r: Array, sigma: float, near: Array | None = None) -> Array:
+        """The widths of the normal priors that pull as hard as these, given the data's triangle.
+
+        Of several answers, it is the one by the mode `near`.
+        """
         squares = 1e4 / np.maximum(self.lasso + self.student, 1e-100) ** 2
+        if near is not None:
+            squares = np.where(self.student, (near - self.centre) ** 2 + 1e-300, squares)
         for _ in range(50):
             with np.errstate(divide="ignore"):
                 sds = (self._smooth_rates(squares) ** 2 + self.lasso / np.sqrt(squares)) ** -0.5
@@ -87,8 +92,8 @@ class Penalty:
         tails = np.sqrt((self.nu + 1) / (self.nu + self.student**2 * squares))
         return self.ridge + self.student * tails
 
-    def minimise(self, a: Array, b: Array) -> Array:
-        """The β that minimises ‖b - a·β‖² / 2 plus the penalty."""
+    def minimise(self, a: Array, b: Array, near: Array | None = None) -> Array:
+        """The β that minimises ‖b - a·β‖² / 2 plus the penalty: if given, downhill from `near`."""
         b = b - a @ self.centre
 
         def descend(squares: Array) -> Array:
@@ -101,13 +106,8 @@ class Penalty:
                 squares = d**2
             return d
 
-        # A heavy tail can leave one mode by the prior and another by the data.
-        starts = [0.0, 1e12] if self.student.any() else [0.0]
-        found = [descend(far / np.where(self.student, self.student, 1) ** 2) for far in starts]
-        best = min(
-            found, key=lambda d: np.sum((b - a @ d) ** 2) / 2 - self.log_prior(self.centre + d)
-        )
-        return self.centre + best
+        start = np.inf if near is None else np.abs(near - self.centre)
+        return self.centre + descend(np.minimum(start, 1e6 / np.maximum(self.student, 1e-100)) ** 2)
 
 
 def _lasso(a: Array, b: Array, rates: Array) -> Array:

@@ -43,7 +43,7 @@ def rule(
     foci = [(centre, width), *([neck] if neck and neck.width < width / 3 else [])]
 
     def stretched(u: Array) -> Array:
-        return sum(np.arcsinh((u - at) / size) for at, size in foci)
+        return np.sum([np.arcsinh((u - at) / size) for at, size in foci], axis=0)
 
     first, last = stretched(axis.nodes[axis.log_weights > -28][[0, -1]])
     t = step * (np.arange(np.floor(first / step), np.ceil(last / step) + 1) + shift)

@@ -37,7 +37,7 @@ class Scores(NamedTuple):
             tilted = np.where((log_weights < -100) & np.isinf(tilted), -np.inf, tilted)
             total = log_sum(tilted)
             astray = np.exp(tilted - total[:, None])[:, log_weights < faint].sum(axis=1)
-            left_out = np.where(astray < 1e-4, -total, np.nan)
+            left_out = np.where((astray < 1e-4) & (total < np.inf), -total, np.nan)
         held = weights > 1e-18
         mean = self.mean[:, held] @ weights[held]
         spread = self.variance[:, held] + (self.mean[:, held] - mean[:, None]) ** 2

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cookbook.arrays import Values, plain
+from cookbook.exact.hpd import Region
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.quadrature import Quadrature
 from cookbook.exact.support import POSITIVE
@@ -45,7 +46,7 @@ class Scaled(Marginal):
         low, high = self.base.shortest(prob)
         return self._times(low), self._times(high)
 
-    def hpd(self, prob: float = 0.95) -> list[tuple[float, float]]:
+    def hpd(self, prob: float = 0.95) -> Region:
         region = self.base.hpd(prob)
         region[:] = [(self._times(low), self._times(high)) for low, high in region]
         return region

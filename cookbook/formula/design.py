@@ -86,6 +86,14 @@ class Design:
             for _ in block.names
         ]
 
+    def groupings(self) -> dict[str, Codes]:
+        """Each row's level in the varying intercept's column, and then in each category."""
+        found = {} if self.group_index is None else {str(self.group): self.group_index}
+        for factor, labels in self._categories.items():
+            name = columns_of(factor)[0]
+            found.setdefault(name, table.known_codes(self.frame[name], labels))
+        return found
+
     def new_rows(self, new_data: object) -> NewRows:
         """Code other rows with the fitted rows' centres, knots and levels."""
         data = table.as_frame(new_data, "new_data")

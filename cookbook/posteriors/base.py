@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     from cookbook.statistics import UserStatistics
 
 _NODES = 1000  # about how many values stand behind one marginal, for sizing chunks
+_NEW_GROUP = (
+    "Where new_group is true, no fitted group was named, so one is drawn from the population."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,7 +134,11 @@ class Posterior(ABC):
         columns = dict(
             zip(("mean", "mean_lb", "mean_ub", "sd", "new_lb", "new_ub"), values, strict=True)
         )
-        return table(columns, range(len(rows)) if rows.labels is None else rows.labels, self.notes)
+        notes = self.notes
+        if (unseen := self.recipe.new_groups(rows)) is not None:
+            columns["new_group"] = unseen
+            notes = notes + [_NEW_GROUP] * bool(unseen.any())
+        return table(columns, range(len(rows)) if rows.labels is None else rows.labels, notes)
 
     def predictive(self, *args: Any, **kwargs: Any) -> Marginal:
         """The whole distribution of one new observation. The arguments are those of `predict`."""

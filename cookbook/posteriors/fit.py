@@ -71,7 +71,7 @@ class Fit(Sampled):
 
     @cached_property
     def idata(self) -> DataTree:
-        """The draws, the sampler's statistics and the outcomes, as ArviZ takes them."""
+        """The draws, the sampler's statistics and the data, named as `model` names them."""
         return data_tree(self.recipe, self.draws, self.settings.chains, self.chains.stats)
 
     def diagnose(self) -> Verdict:

@@ -19,6 +19,7 @@ from cookbook.recipe import Groups
 
 if TYPE_CHECKING:
     import pymc as pm
+    from xarray import DataTree
 
 _FORECAST_DRAWS = 1000  # each brings a whole distribution, so fewer are needed
 
@@ -42,6 +43,17 @@ class Sampled(Posterior):
     @property
     def model(self) -> pm.Model:
         return self.analysis.model
+
+    @property
+    @abstractmethod
+    def idata(self) -> DataTree: ...
+
+    def to_arviz(self, thin: int = 1) -> DataTree:
+        """`idata`, with the log likelihood, the log prior and predictive draws that ArviZ's LOO,
+        predictive plots and sensitivity checks need. One draw in every `thin` is kept."""
+        from cookbook.posteriors.complete import complete_tree
+
+        return complete_tree(self, thin)
 
     def code(self) -> str:
         return self.analysis.code()

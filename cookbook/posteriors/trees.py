@@ -1,4 +1,4 @@
-"""Draws as the DataTree that ArviZ takes."""
+"""Draws as the DataTree that ArviZ takes, under the names and dims of the plain PyMC model."""
 
 from collections.abc import Mapping
 
@@ -6,40 +6,31 @@ import numpy as np
 import xarray as xr
 
 from cookbook.arrays import Array, Draws, draw_count
-from cookbook.naming import variable_name
+from cookbook.layout import Layout
 from cookbook.recipe import Recipe
+
+
+def dataset(layout: Layout, values: Mapping[str, Array], chains: int | None = None) -> xr.Dataset:
+    """With `chains`, each array has the draws of that many chains along its first axis."""
+    sample: dict[str, Array] = {}
+    if chains is not None:
+        values = {k: v.reshape(chains, len(v) // chains, *v.shape[1:]) for k, v in values.items()}
+        length = next(iter(values.values())).shape[1]
+        sample = {"chain": np.arange(chains), "draw": np.arange(length)}
+    found = xr.Dataset({k: ((*sample, *layout.dims.get(k, ())), v) for k, v in values.items()})
+    return found.assign_coords(sample | {k: v for k, v in layout.coords.items() if k in found.dims})
 
 
 def data_tree(
     recipe: Recipe, draws: Draws, chains: int, stats: Mapping[str, Array] | None = None
 ) -> xr.DataTree:
-    length = draw_count(draws) // chains
-    sample = {"chain": np.arange(chains), "draw": np.arange(length)}
-    variables, dimensions = {}, {}  # type: ignore[var-annotated]
-    for name, (_, labels) in recipe.parameters.items():
-        values = np.moveaxis(draws[name], -1, 0).reshape(chains, length, *draws[name].shape[:-1])
-        if labels is None:
-            variables[variable_name(name)] = tuple(sample), values
-        else:
-            dimension = dimensions.setdefault(
-                labels, f"{variable_name(name)}_dim" if dimensions else "group"
-            )
-            variables[variable_name(name)] = (*sample, dimension), values
-    # NumPy makes text of labels of mixed kinds, which is also the only way that NetCDF holds them.
-    coords = {dimension: np.array(labels) for labels, dimension in dimensions.items()}
-    rows = (
-        dimensions.get(recipe.data.labels, "observation")
-        if isinstance(recipe.data.labels, tuple)
-        else "observation"
-    )
+    layout = recipe.layout
     groups = {
-        "posterior": xr.Dataset(variables, sample | coords),
-        "observed_data": xr.Dataset(
-            {"y": (rows, recipe.data.y)}, {rows: coords[rows]} if rows in coords else {}
-        ),
+        "posterior": dataset(layout, recipe.variables(draws), chains),
+        "observed_data": dataset(layout, layout.split(recipe.data.y)),
+        "constant_data": dataset(layout, layout.constants),
     }
     if stats:
-        groups["sample_stats"] = xr.Dataset(
-            {k: (tuple(sample), v) for k, v in stats.items()}, sample
-        )
-    return xr.DataTree.from_dict(groups)
+        flat = {name: values.reshape(draw_count(draws)) for name, values in stats.items()}
+        groups["sample_stats"] = dataset(Layout({}, {}, {}), flat, chains)
+    return xr.DataTree.from_dict({name: group for name, group in groups.items() if group})

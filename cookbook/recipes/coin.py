@@ -33,6 +33,7 @@ from cookbook.inputs import Missing, read_flips, read_rows
 from cookbook.limits import OBSERVATIONS
 from cookbook.observations import Observations, unobserved
 from cookbook.origin import Origin
+from cookbook.pasted import show
 from cookbook.phrases import counted
 from cookbook.recipe import Conditional, Groups, Parameter, Recipe
 
@@ -41,9 +42,18 @@ def coin_model(successes: Any, trials: Any, prior: Declare) -> Any:
     """The chance `p` of success. A single flip is a count out of one trial."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(successes))}) as model:
         p = prior("p")
-        pm.Binomial("y", n=trials, p=p, observed=successes)
+        pm.Binomial("y", n=trials, p=p, observed=successes, dims="observation")
+    return model
+
+
+def reduced_model(successes: Any, trials: Any, prior: Declare) -> Any:
+    """The same posterior from the two totals."""
+    import pymc as pm
+
+    with pm.Model() as model:
+        pm.Binomial("y", n=trials, p=prior("p"), observed=successes)
     return model
 
 
@@ -121,6 +131,7 @@ class Coin(Recipe):
     @property
     def description(self) -> str:
         successes = counted(self.successes, "success", "successes")
+        successes += "" if self.success is None else f" ({show(self.success)})"
         return f"a binomial model of {successes} in {counted(self.trials, 'trial')}"
 
     @property
@@ -134,7 +145,7 @@ class Coin(Recipe):
 
     def form(self) -> Form:
         totals = partial(
-            coin_model,
+            reduced_model,
             successes=self.successes,
             trials=self.trials,
             prior=self.priors["p"].prior.pymc(),

@@ -1,7 +1,7 @@
 """Generalised linear models. The families and their PyMC code are in `glm_families`.
 
-None has an exact posterior. Fits are checked against importance sampling from a Laplace
-approximation, which has an error of its own and says when it cannot be trusted. The default prior
+None has an exact posterior. Fits are checked against importance sampling from around its
+modes, which has an error of its own and says when it cannot be trusted. The default prior
 under a link is in `slopes`.
 """
 
@@ -18,13 +18,16 @@ from cookbook.choices import choose_noise
 from cookbook.errors import ImproperPosterior, InputError
 from cookbook.exact.gaussian import column_norms, least_squares, triangle
 from cookbook.exact.hpd import no_single_mode
-from cookbook.exact.laplace import Ellipse, Surface
+from cookbook.exact.laplace import Surface
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.penalty import Penalty
+from cookbook.exact.proposal import Peak, Proposal
+from cookbook.exact.resistant import resistant_lines
 from cookbook.form import Coordinates, Form
 from cookbook.inputs import read_rows
 from cookbook.observations import Observations
 from cookbook.options import positive_number
+from cookbook.pasted import show
 from cookbook.phrases import listed
 from cookbook.recipe import Weighted
 from cookbook.recipes.glm_families import FAMILIES, Family
@@ -99,7 +102,7 @@ class Generalised(Regression):
             )
         if self.scales == ["sigma"]:
             require_proper_noise(self, r)
-            if self._mode[1] < self._log_scale - 20:
+            if min(peak.centre[-1] for peak in self._peaks) < self._log_scale - 20:
                 raise ImproperPosterior(
                     "The posterior is improper: most rows lie exactly on one line, so the mass of "
                     "sigma runs off to zero. Pass sigma as a known number, or a larger nu."
@@ -157,34 +160,61 @@ class Generalised(Regression):
             return family.kernel(np, eta, family.y, family.size, scale, family.tally) + constant
 
         scale_prior = self.priors[self.scales[0]].prior.log_density if self.scales else None
-        return Surface(
-            self._used.given["X"], self.penalty, log_likelihood, family.working, scale_prior
-        )
+        efficiency = (self._nu + 1) / (self._nu + 3) if self._nu else 1.0
+        X = self._used.given["X"]
+        return Surface(X, self.penalty, log_likelihood, family.working, scale_prior, efficiency)
+
+    @property
+    def _nu(self) -> float | None:
+        return float(self.table.options.get("nu", 4)) if self.family.scale == "sigma" else None
+
+    def _search(self, surface: Surface) -> list[Peak]:
+        """Only Student-t noise and Student-t priors can make more than one mode."""
+        first, starts = surface.mode(None, self._log_scale, self.family.guess()), []
+        if self._nu:
+            starts = resistant_lines(surface.X, self._used.y, self._nu)
+            if not (flat := surface.penalty.flat).all():  # every row may pass for an outlier
+                starts.append((np.where(flat, first[0], surface.penalty.centre), first[1]))
+        return surface.peaks(first, starts)
 
     @cached_property
-    def _mode(self) -> tuple[Array, float]:
+    def _peaks(self) -> list[Peak]:
         """On the free scale, where the samplers work."""
-        return self.surface.mode(self.family.guess(), self._log_scale)
+        return self._search(self.surface)
+
+    def _log_density(self, points: Array) -> Array:
+        u = points[:, -1] if self.scales else np.full(len(points), self._log_scale)
+        return self.surface.log_density(points.T[: len(self.columns)], u)
 
     @cached_property
-    def _ellipse(self) -> Ellipse:
-        nu = self.family.size[:1].sum() if self.family.scale == "sigma" else None
-        efficiency = (nu + 1) / (nu + 3) if nu else 1.0  # Student-t weights overstate the curvature
-        laplace = self.surface.ellipse(*self._mode, efficiency)
-        return (
-            self.surface.adapted(laplace, self._log_scale) if len(self._used) < _SMALL else laplace
-        )
+    def _proposal(self) -> Proposal:
+        laplace = Proposal.around(self._peaks)
+        skewed = len(self._used) < _SMALL or not self.penalty.gaussian
+        return laplace.adapted(self._log_density) if skewed else laplace
 
     @property
     def why_inexact(self) -> str:
         return f"the {self.table.family} family has no closed form"
 
+    @property
+    def details(self) -> list[str]:
+        design, column = self.table.design, self.table.size_column
+        if self._nu:
+            return [f"nu = {self._nu:g}"]
+        if self.family.size_name == "exposure":
+            return ["log link", *([f"per unit of {column}"] if column else [])]
+        if column:
+            return ["logit link", f"out of {column}"]
+        outcomes = (
+            design.frame[design.response][design.y == 1] if design.response in design.frame else []
+        )
+        success = self.table.options.get("success", next(iter(outcomes), 1))
+        return ["logit link", f"a success is {show(success)}"]
+
     def model(self) -> partial[Any]:
         family, size = self.family, self.data.given["size"]
         if family.size_name == "nu":
-            return partial(
-                family.model, **self.declared(), nu=float(self.table.options.get("nu", 4))
-            )
+            return partial(family.model, **self.declared(), nu=self._nu)
         sizes = {family.size_name: size.astype(int) if family.size_name == "trials" else size}
         return partial(family.model, **self.declared() | {"y": self.data.y.astype(int)}, **sizes)
 
@@ -198,22 +228,21 @@ class Generalised(Regression):
         model = partial(reduced_model, **shared, **self.declared_scales())
         rows = {"X": self._used.given["X"], "y": family.y, "size": family.size}
         constant = self.penalty.log_constant + family.log_constant
-        return Form(model, self.axes(), Coordinates(*self._ellipse), rows, constant)
+        return Form(model, self.axes(), Coordinates(*self._proposal.heaviest), rows, constant)
 
     def importance(self, rng: np.random.Generator) -> Weighted:
         n = 10_000 if len(self._used) < _SMALL else 4000
-        _, points, log_weights = self.surface.importance(self._ellipse, self._log_scale, n, rng)
-        scales = {name: np.exp(points[-1].clip(-300, 300)) for name in self.scales}
-        return Weighted(self.named(points[: len(self.columns)]) | scales, log_weights)
+        points, log_weights = self._proposal.weighted(self._log_density, n, rng)
+        scales = {name: np.exp(points[:, -1].clip(-300, 300)) for name in self.scales}
+        return Weighted(self.named(points.T[: len(self.columns)]) | scales, log_weights)
 
     def _climb(self, surface: Surface) -> dict[str, Values]:
-        beta, u = surface.mode(
-            self.data.given["X"][self.data.given["size"] > 0] @ self._mode[0], self._mode[1]
-        )
-        collapsed = u < self._mode[1] - 12
+        top = max(self._search(surface), key=lambda peak: peak.height).centre
+        collapsed = self.scales and top[-1] < self._peaks[0].centre[-1] - 12
         if collapsed and self.scales == ["sigma"]:
             raise no_single_mode("the line can fit most rows exactly, and then sigma goes to 0")
-        return self.named(beta) | {name: 0.0 if collapsed else np.exp(u) for name in self.scales}
+        scales = {name: 0.0 if collapsed else np.exp(top[-1]) for name in self.scales}
+        return self.named(top[: len(self.columns)]) | scales
 
     def map(self) -> dict[str, Values]:
         prior = self.surface.log_scale_prior
@@ -248,10 +277,12 @@ class Generalised(Regression):
         return len(np.unique(self.data.given["X"] @ np.cos(np.arange(len(self.columns)))))
 
     def statistics(self) -> dict[str, statistics.Statistic]:
-        shape = self.shape_statistics(self._mode[0])
+        shape = self.shape_statistics(self._peaks[0].centre[: len(self.columns)])
         if self.table.family == "student_t":
-            return {"minimum": statistics.minimum, "maximum": statistics.maximum} | shape
+            ends = {"minimum": statistics.minimum, "maximum": statistics.maximum}
+            return ends | shape | self.group_statistics(spread=True)
         shape.pop("trend in spread", None)
+        shape |= self.group_statistics(spread=False)
         if self.table.family == "bernoulli":
             return {"successes": statistics.total, "dispersion": statistics.dispersion} | shape
         return {"dispersion": statistics.dispersion, "zeros": statistics.zeros} | shape

@@ -28,9 +28,9 @@ def binomial_model(X: Any, y: Any, trials: Any, priors: dict[str, Declare]) -> A
     """Logistic regression. A yes-or-no outcome is a count out of one trial."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(y))}) as model:
         beta = pm.math.stack([prior(name) for name, prior in priors.items()])
-        pm.Binomial("y", n=trials, logit_p=pm.math.dot(X, beta), observed=y)
+        pm.Binomial("y", n=trials, logit_p=pm.math.dot(X, beta), observed=y, dims="observation")
     return model
 
 
@@ -38,9 +38,11 @@ def poisson_model(X: Any, y: Any, exposure: Any, priors: dict[str, Declare]) -> 
     """The log of the rate is linear in the predictors."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(y))}) as model:
         beta = pm.math.stack([prior(name) for name, prior in priors.items()])
-        pm.Poisson("y", mu=exposure * pm.math.exp(pm.math.dot(X, beta)), observed=y)
+        pm.Poisson(
+            "y", mu=exposure * pm.math.exp(pm.math.dot(X, beta)), observed=y, dims="observation"
+        )
     return model
 
 
@@ -50,11 +52,11 @@ def negative_binomial_model(
     """Counts that vary more than a Poisson allows."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(y))}) as model:
         beta = pm.math.stack([prior(name) for name, prior in priors.items()])
         alpha = 1 / overdispersion_prior("overdispersion")
         mean = exposure * pm.math.exp(pm.math.dot(X, beta))
-        pm.NegativeBinomial("y", n=alpha, p=alpha / (alpha + mean), observed=y)
+        pm.NegativeBinomial("y", n=alpha, p=alpha / (alpha + mean), observed=y, dims="observation")
     return model
 
 
@@ -64,10 +66,12 @@ def student_t_model(
     """Heavy-tailed noise, so that an outlier hardly moves the line."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(y))}) as model:
         beta = pm.math.stack([prior(name) for name, prior in priors.items()])
         sigma = sigma_prior("sigma")
-        pm.StudentT("y", nu=nu, mu=pm.math.dot(X, beta), sigma=sigma, observed=y)
+        pm.StudentT(
+            "y", nu=nu, mu=pm.math.dot(X, beta), sigma=sigma, observed=y, dims="observation"
+        )
     return model
 
 

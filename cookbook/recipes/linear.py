@@ -26,6 +26,7 @@ from cookbook.exact.conditionals import GIBBS_SCALES, draw_scale
 from cookbook.exact.families import LOG_2PI, InverseChi, Normal, StudentT
 from cookbook.exact.gaussian import Gaussian, least_squares, null_space, triangle
 from cookbook.exact.hpd import no_single_mode
+from cookbook.exact.laplace import Surface
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.mixture import average
 from cookbook.exact.peaks import Landmark, maximise
@@ -43,10 +44,10 @@ def regression_model(X: Any, y: Any, priors: dict[str, Declare], sigma_prior: De
     """Each column of X has a coefficient, with its own name and prior."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(y))}) as model:
         beta = pm.math.stack([prior(name) for name, prior in priors.items()])
         sigma = sigma_prior("sigma")
-        pm.Normal("y", mu=pm.math.dot(X, beta), sigma=sigma, observed=y)
+        pm.Normal("y", mu=pm.math.dot(X, beta), sigma=sigma, observed=y, dims="observation")
     return model
 
 
@@ -107,8 +108,30 @@ class Linear(Regression):
         return known or float(np.exp(self._landmarks[0].centre))
 
     @cached_property
+    def _anchors(self) -> list[Array]:
+        """For each mode, heaviest first, the sds of the normal priors that pull as hard there."""
+        if not self.penalty.student.any():
+            return [self.penalty.normal_sds(self.r, self._reference)]
+        return [self.penalty.normal_sds(self.r, sigma, beta) for beta, sigma in self._modes(1)]
+
+    def _modes(self, jacobian: int) -> list[tuple[Array, float]]:
+        """β and sigma, heaviest first; or, without the `jacobian` of log sigma, highest first."""
+        n, y, prior = len(self.data), self.r[:, -1], self.priors["sigma"].prior
+        surface = Surface(
+            self.r[:, :-1],
+            self.penalty,
+            lambda eta, sigma: -(((y - eta) / sigma) ** 2 / 2 + n / len(y) * np.log(sigma)).sum(-1),
+            lambda eta, sigma: ((y - eta) / sigma**2, np.full(len(y), sigma**-2)),
+            (lambda u: prior.log_density(u) - (1 - jacobian) * u) if self.scales else None,
+        )
+        others = [(self.penalty.centre, mark.centre) for mark in self._landmarks[1:2]]
+        peaks = surface.peaks(surface.mode(None, np.log(self._reference), y), others)
+        points = [peak.centre for peak in sorted(peaks, key=lambda k: 0 if jacobian else -k.height)]
+        return [(x[:-1], np.exp(x[-1])) if self.scales else (x, self._reference) for x in points]
+
+    @property
     def _sds(self) -> Array:
-        return self.penalty.normal_sds(self.r, self._reference)
+        return self._anchors[0]
 
     def _solve(self, sds: Array) -> tuple[Gaussian, Update]:
         """The coefficients given sigma, and sigma, under normal priors with these sds."""
@@ -207,13 +230,14 @@ class Linear(Regression):
         return given + (self.marginal("sigma").logpdf(draws["sigma"]) if self.scales else 0)
 
     def importance(self, rng: np.random.Generator) -> Weighted:
-        """From the normal answers under a narrow, a middling and a wide prior, in equal parts.
+        """From the normal answers under a narrow, a middling and a wide prior for each mode.
 
         The likelihood cancels from the weights, which leaves only the ratio of the priors.
         """
-        widths = [np.where(self.penalty.ridge, 1, factor) * self._sds for factor in (1, 1.7, 5)]
+        factors = [np.where(self.penalty.ridge, 1, factor) for factor in (1, 1.7, 5)]
+        widths = [factor * sds for sds in self._anchors for factor in factors]
         answers = [self._solve(sds) for sds in widths]
-        sigmas = [noise.marginal.rvs(8000, rng) for _, noise in answers]
+        sigmas = [noise.marginal.rvs(24_000 // len(widths), rng) for _, noise in answers]
         beta = np.hstack(
             [given.draw(np.log(s), rng) for (given, _), s in zip(answers, sigmas, strict=True)]
         )
@@ -224,7 +248,9 @@ class Linear(Regression):
             for sds, (_, noise) in zip(widths, answers, strict=True)
         ]
         log_weights = (
-            self.penalty.log_prior(beta) - log_sum(np.array(proposals), axis=0) + np.log(3)
+            self.penalty.log_prior(beta)
+            - log_sum(np.array(proposals), axis=0)
+            + np.log(len(widths))
         )
         return Weighted(self.named(beta) | {"sigma": np.concatenate(sigmas)}, log_weights)
 
@@ -232,7 +258,7 @@ class Linear(Regression):
         prior, n = self.priors["sigma"].prior, len(self.data)
 
         def best(sigma: float) -> Array:
-            return self.penalty.minimise(self.r[:, :-1] / sigma, self.r[:, -1] / sigma)
+            return self.penalty.minimise(self.r[:, :-1] / sigma, self.r[:, -1] / sigma, near)
 
         def climb(log_sigma: float) -> tuple[float, dict[str, Values]]:
             for _ in range(500):
@@ -245,11 +271,13 @@ class Linear(Regression):
             total = height(np.array([log_sigma])).item() + self.penalty.log_prior(beta)
             return total, self.named(beta) | {"sigma": np.exp(log_sigma)}
 
-        if isinstance(prior, priors.Point):
-            return self.named(best(prior.value))
-        if not least_squares(self.r)[1] and prior.tail_orders[0] <= n:
+        known = isinstance(prior, priors.Point)
+        if not (known or least_squares(self.r)[1]) and prior.tail_orders[0] <= n:
             raise no_single_mode("the line can fit exactly, and then sigma goes to 0")
-        starts = np.log(self.marginal("sigma").ppf([0.02, 0.98]))
+        near, sigma = self._modes(0)[0] if self.penalty.student.any() else (None, self._reference)
+        if known:
+            return self.named(best(sigma))
+        starts = np.log(self.marginal("sigma").ppf([0.02, 0.98]) if near is None else [sigma])
         return max(map(climb, starts), key=lambda found: found[0])[1]
 
     def mle(self) -> dict[str, Values]:
@@ -270,7 +298,7 @@ class Linear(Regression):
     def statistics(self) -> dict[str, statistics.Statistic]:
         noise = {"largest residual": statistics.largest_residual, "skewness": statistics.skewness}
         noise |= {} if self.scales else {"dispersion": statistics.dispersion}
-        return noise | self.shape_statistics(self.posterior[0].centre)
+        return noise | self.shape_statistics(self.posterior[0].centre) | self.group_statistics(True)
 
     def forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
         return self._combination(rows.given["X"]), self._combination(rows.given["X"], True)

@@ -43,10 +43,10 @@ def normal_mean_model(y: Any, mu_prior: Declare, sigma_prior: Declare) -> Any:
     """Measurements scatter around `mu` with standard deviation `sigma`."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(y))}) as model:
         mu = mu_prior("mu")
         sigma = sigma_prior("sigma")
-        pm.Normal("y", mu=mu, sigma=sigma, observed=y)
+        pm.Normal("y", mu=mu, sigma=sigma, observed=y, dims="observation")
     return model
 
 

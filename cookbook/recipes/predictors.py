@@ -20,7 +20,7 @@ from cookbook.form import Axis, times
 from cookbook.formula import Design, Pinned, read_design
 from cookbook.formula.table import as_frame
 from cookbook.inputs import Missing, Rows, read_rows
-from cookbook.naming import variable_name
+from cookbook.layout import variable_name
 from cookbook.observations import Observations, unobserved
 from cookbook.options import one_of
 from cookbook.phrases import counted, listed
@@ -29,6 +29,7 @@ from cookbook.recipes.profiles import profile
 from cookbook.recipes.slopes import covariance_root
 
 COEFFICIENT_PRIORS = (priors.Flat, priors.Jeffreys, priors.Normal, priors.Laplace, priors.StudentT)
+_MOST_GROUPINGS, _MOST_SLOPES = 3, 10  # that are tested; each further test weakens the others
 
 
 class Table(NamedTuple):
@@ -134,8 +135,14 @@ class Regression(Recipe):
     def description(self) -> str:
         family = self.table.family.replace("_t", "-t").replace("_", " ")
         family = family.capitalize() if family in ("bernoulli", "poisson", "student-t") else family
-        rows = counted(len(self.data), "row")
-        return f"a {family} regression, {self.table.design.formula}, on {rows}"
+        rows, details = counted(len(self.data), "row"), ", ".join(self.details)
+        family += " regression" + (f" ({details})" if details else "")
+        return f"a {family}, {self.table.design.formula}, on {rows}"
+
+    @property
+    def details(self) -> list[str]:
+        """What the formula leaves unsaid, and without which the coefficients cannot be read."""
+        return []
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:  # type: ignore[override]
@@ -156,6 +163,17 @@ class Regression(Recipe):
     def prior_draws(self, n: int, rng: np.random.Generator) -> Draws:
         draws, (names, root) = super().prior_draws(n, rng), self.correlated
         return draws | dict(zip(names, root @ rng.standard_normal((len(names), n)), strict=True))
+
+    def prior_given(self, name: str, others: Mapping[str, Values]) -> priors.Prior:
+        if name not in self.correlated[0]:
+            return super().prior_given(name, others)
+        own = (joint := self.penalty.joint)[:, self.columns.index(name)]
+        centre = others[name] - own @ (joint @ self.beta(others)) / (own @ own)
+        return priors.Normal(centre, 1 / np.linalg.norm(own))
+
+    def offsets(self, draws: Draws) -> Array | None:
+        names, root = self.correlated
+        return np.linalg.solve(root, [draws[name] for name in names]) if names else None
 
     def beta(self, draws: Mapping[str, Values]) -> Array:
         """The coefficients as one array, a row each."""
@@ -235,6 +253,20 @@ class Regression(Recipe):
             "curvature": lambda y, residuals: residuals @ bend / np.linalg.norm(bend),
             "trend in spread": lambda y, residuals: np.abs(residuals) @ line / np.sqrt(len(line)),
         }
+
+    def group_statistics(self, spread: bool) -> dict[str, statistics.Statistic]:
+        """Does a slope, or the `spread`, differ between groups where the model says it does not?"""
+        design, found = self.table.design, {}
+        sources = design.sources
+        for name, codes in list(design.groupings().items())[:_MOST_GROUPINGS]:
+            # A column's slope can differ between groups only if no term lets it do so already.
+            shared = [bool(s) and name not in s and s | {name} not in sources for s in sources]
+            X = self.data.given["X"][:, np.flatnonzero(shared)[:_MOST_SLOPES]]
+            if len(codes) == len(X) and (slopes := statistics.slopes_by_group(X, codes)):
+                found[f"difference in slopes by {name}"] = slopes
+            if len(codes) == len(X) and spread and (spreads := statistics.spread_by_group(codes)):
+                found[f"difference in spread by {name}"] = spreads
+        return found
 
     def original_outcomes(self) -> tuple[Array, Values]:
         return self.table.design.raw_y, self.table.design.log_jacobian

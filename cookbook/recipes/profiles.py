@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cookbook.formula import Design
+from cookbook.formula.table import holds_numbers, numbers
 from cookbook.observations import Observations
 from cookbook.options import one_of
 from cookbook.recipe import Profile
@@ -19,6 +20,7 @@ def profile(
         return None
     frame = design.frame.rename(columns=str)
     smooth = [k for k in design.predictors if _continuous(design, k, frame[k])]
+    frame = frame.assign(**{k: numbers(frame[k]) for k in smooth})
     name = one_of(predictor or (*smooth, *design.predictors)[0], design.predictors, "predictor")
     x = frame[name]
     grid = (
@@ -40,4 +42,4 @@ def profile(
 
 def _continuous(design: Design, name: str, values: pd.Series) -> bool:
     coded = re.search(rf"\bC\(`?{re.escape(name)}`?[,)]", " ".join(design.terms))
-    return values.dtype.kind in "iuf" and values.nunique() > 2 and not coded
+    return holds_numbers(values) and values.nunique() > 2 and not coded

@@ -121,7 +121,7 @@ def proportions(
             return Analysis(UnpooledProportions(data, {"p": choice}, names), dropped)
         case "complete":
             return Analysis(CompleteProportions(data, {"mu": choice}, names), dropped)
-    capped = CappedForChances.for_groups(np.count_nonzero(data.given["trials"]))
+    capped = CappedForChances.for_groups(data.given["trials"])
     spread = choose(tau, capped, "tau", Role.SCALE)
     return Analysis(PartialProportions(data, {"mu": choice, "tau": spread}, names), dropped)
 

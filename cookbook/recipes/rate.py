@@ -42,9 +42,18 @@ def rate_model(counts: Any, exposure: Any, prior: Declare) -> Any:
     """Events per unit of exposure."""
     import pymc as pm
 
-    with pm.Model() as model:
+    with pm.Model(coords={"observation": range(len(counts))}) as model:
         rate = prior("rate")
-        pm.Poisson("y", mu=rate * exposure, observed=counts)
+        pm.Poisson("y", mu=rate * exposure, observed=counts, dims="observation")
+    return model
+
+
+def reduced_model(counts: Any, exposure: Any, prior: Declare) -> Any:
+    """The same posterior from the two totals."""
+    import pymc as pm
+
+    with pm.Model() as model:
+        pm.Poisson("y", mu=prior("rate") * exposure, observed=counts)
     return model
 
 
@@ -171,7 +180,7 @@ class Rate(Recipe):
 
     def form(self) -> Form:
         prior = self.priors["rate"].prior.pymc()
-        totals = partial(rate_model, counts=self.events, exposure=self.exposure, prior=prior)
+        totals = partial(reduced_model, counts=self.events, exposure=self.exposure, prior=prior)
         constant = self._log_constant - log_poisson_constant(self.events, self.exposure)
         coordinates = Coordinates.around(self.marginal("rate"))
         return Form(totals, [Axis("rate", POSITIVE)], coordinates, log_constant=constant)

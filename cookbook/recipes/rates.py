@@ -123,7 +123,7 @@ def rates(
         if kind == "none":
             return Analysis(UnpooledRates(data, {"rate": choice}, names), dropped)
         return Analysis(CompleteRates(data, {"mu": choice}, names), dropped)
-    capped = Capped.for_groups(np.count_nonzero(data.given["exposure"]))
+    capped = Capped.for_groups(data.given["exposure"])
     spread = choose(tau, capped, "tau", Role.SCALE)
     default = priors.PowerLaw(-0.5) if isinstance(spread.prior, Capped) else priors.Jeffreys()
     mean = choose(prior, default, "prior", Role.SCALE)

@@ -25,7 +25,7 @@ from cookbook.declarations import Declare
 from cookbook.errors import ImproperPosterior, InputError
 from cookbook.exact import pointwise
 from cookbook.exact.condense import condense
-from cookbook.exact.conditionals import GIBBS_MEANS, GIBBS_SCALES, interwoven, shrunk
+from cookbook.exact.conditionals import GIBBS_MEANS, GIBBS_SCALES, interwoven, shrunk, standardised
 from cookbook.exact.families import LOG_2PI, Normal
 from cookbook.exact.hpd import FUNNEL, no_single_mode
 from cookbook.exact.location import Bell, Location
@@ -247,6 +247,9 @@ class Pooled(Schools):
 
     def model(self) -> partial[Any]:
         return partial(schools_model, **self._data(), **declared_priors(self.priors))
+
+    def offsets(self, draws: Draws) -> Array:
+        return standardised(draws["theta"] - draws["mu"], draws["tau"])
 
     def _axes(self) -> list[Axis]:
         axes = Axis("mu", REAL), Axis("tau", POSITIVE)

@@ -45,11 +45,11 @@ def two_groups_model(
     """Each group scatters around its own `mu`, with its own `sigma`."""
     import pymc as pm
 
-    with pm.Model(coords={"group": labels}) as model:
+    with pm.Model(coords={"group": labels, "observation": range(len(y))}) as model:
         mu = mu_prior("mu", dims="group")
         sigma = sigma_prior("sigma", dims="group")
         pm.Deterministic("difference", mu[1] - mu[0])
-        pm.Normal("y", mu=mu[group], sigma=sigma[group], observed=y)
+        pm.Normal("y", mu=mu[group], sigma=sigma[group], observed=y, dims="observation")
     return model
 
 
@@ -59,11 +59,11 @@ def robust_model(
     """Each group scatters around its own `mu`, with tails that allow for outliers."""
     import pymc as pm
 
-    with pm.Model(coords={"group": labels}) as model:
+    with pm.Model(coords={"group": labels, "observation": range(len(y))}) as model:
         mu = mu_prior("mu", dims="group")
         sigma = sigma_prior("sigma", dims="group")
         pm.Deterministic("difference", mu[1] - mu[0])
-        pm.StudentT("y", nu=nu, mu=mu[group], sigma=sigma[group], observed=y)
+        pm.StudentT("y", nu=nu, mu=mu[group], sigma=sigma[group], observed=y, dims="observation")
     return model
 
 
@@ -282,7 +282,11 @@ class TwoGroups(Recipe):
         return Scores(*found)
 
     def statistics(self) -> dict[str, statistics.Statistic]:
-        return self.groups[0].statistics() | {"largest residual": statistics.largest_residual}
+        found = self.groups[0].statistics() | {"largest residual": statistics.largest_residual}
+        for place, label in enumerate(self.labels):  # opposite skews would cancel
+            if (own := self.data.given["group"] == place).sum() > 2:
+                found[f"skewness in {label}"] = statistics.within(own, statistics.skewness)
+        return found
 
     def raw_estimates(self) -> tuple[Array, None]:
         return np.array([g.sufficient[1] if len(g.data) else np.nan for g in self.groups]), None

@@ -19,6 +19,7 @@ from cookbook.declarations import Declare
 from cookbook.defaults import NoiseScaled
 from cookbook.errors import InputError
 from cookbook.exact import pointwise
+from cookbook.exact.conditionals import standardised
 from cookbook.exact.families import Normal
 from cookbook.exact.gaussian import column_norms, least_squares, null_space
 from cookbook.exact.grouped import Grouped, Strata
@@ -31,7 +32,7 @@ from cookbook.exact.penalty import Penalty
 from cookbook.exact.support import POSITIVE, REAL
 from cookbook.exact.tails import with_tail
 from cookbook.form import Coordinates, Form
-from cookbook.naming import variable_name
+from cookbook.layout import variable_name
 from cookbook.observations import Observations
 from cookbook.phrases import counted
 from cookbook.recipe import Groups, Parameter
@@ -51,12 +52,18 @@ def varying_intercept_model(
     """`group` numbers each row's group, and `effects` is what to call the groups' intercepts."""
     import pymc as pm
 
-    with pm.Model(coords={"group": labels}) as model:
+    with pm.Model(coords={"group": labels, "observation": range(len(y))}) as model:
         beta = pm.math.stack([prior(name) for name, prior in priors.items()])
         sigma = sigma_prior("sigma")
         offset = pm.Normal("offset", mu=0, sigma=1, dims="group")
         effect = pm.Deterministic(effects, tau_prior("tau") * offset, dims="group")
-        pm.Normal("y", mu=pm.math.dot(X, beta) + effect[group], sigma=sigma, observed=y)
+        pm.Normal(
+            "y",
+            mu=pm.math.dot(X, beta) + effect[group],
+            sigma=sigma,
+            observed=y,
+            dims="observation",
+        )
     return model
 
 
@@ -106,7 +113,7 @@ class Varying(Regression):
             at_zero="nothing is left to vary within the groups",
             at_infinity=f"{counted(len(self.data), 'row')} cannot bound the noise",
         )
-        groups = counted(np.count_nonzero(self.strata.sizes), "group")
+        groups = counted(int(np.count_nonzero(self.strata.sizes)), "group")
         require_proper_scale(
             tau,
             growth_at_zero=0,
@@ -231,6 +238,9 @@ class Varying(Regression):
             **groups,
             effects=variable_name(self.effects),
         )
+
+    def offsets(self, draws: Draws) -> Array:
+        return standardised(draws[self.effects], draws["tau"])
 
     def form(self) -> Form:
         strata, p = self.strata, len(self.columns)
@@ -369,7 +379,8 @@ class Varying(Regression):
 
     def statistics(self) -> dict[str, statistics.Statistic]:
         noise = {"largest residual": statistics.largest_residual, "skewness": statistics.skewness}
-        return noise | self.shape_statistics(np.exp(self._nodes[0]) @ self._nodes[3])
+        shape = self.shape_statistics(np.exp(self._nodes[0]) @ self._nodes[3])
+        return noise | shape | self.group_statistics(spread=True)
 
     def forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
         (log_weights, sigma, *_), X, group = self._nodes, rows.given["X"], rows.given["group"]

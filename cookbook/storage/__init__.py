@@ -8,6 +8,8 @@ a file can name a recipe and its arguments but can never run code of its own.
 from __future__ import annotations
 
 import json
+import zlib
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from os import PathLike
@@ -20,20 +22,23 @@ import xarray as xr
 import cookbook
 from cookbook.analysis import Analysis
 from cookbook.arrays import Draws
-from cookbook.atomic import as_path, replacing
+from cookbook.atomic import as_path
+from cookbook.defaults import SAVED
 from cookbook.errors import InputError
+from cookbook.exact.support import REAL
 from cookbook.inference.chains import Chains, Settings
-from cookbook.naming import variable_name
+from cookbook.layout import variable_name
 from cookbook.posteriors.fit import Fit
+from cookbook.recipe import Recipe
+from cookbook.storage import format_1, netcdf
 from cookbook.storage.encoding import Encoder, decode
 
 if TYPE_CHECKING:
     import pymc as pm
 
-FORMAT = 1
+FORMAT = 2
 _GROUP = "cookbook"
 _LIVE = "model"  # the one argument that is code, and so is asked for again instead of being saved
-_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 def save(fit: Fit, path: str | PathLike[str]) -> None:
@@ -42,6 +47,7 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
     record = {
         "recipe": recipe.name,
         "arguments": {name: value for name, value in arguments.items() if name != _LIVE},
+        "defaults": _defaults(recipe),
         "needs_model": _LIVE in arguments,
         "outline": {version("pymc"): recipe.source()},
         "dropped": fit.analysis.dropped,
@@ -55,9 +61,19 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
     tree[_GROUP] = xr.Dataset(
         {name: (f"{name}_index", values) for name, values in encoder.arrays.items()},
         attrs={"format": FORMAT, "written_by": cookbook.__version__, "record": text},
-    )
-    with replacing(path) as draft:
-        tree.to_netcdf(draft, engine="h5netcdf")
+    ).assign_attrs(checksum=zlib.crc32(text.encode()))  # HDF5 has none for text
+    netcdf.write(tree, path)
+
+
+def _defaults(recipe: Recipe) -> dict[str, Any]:
+    """By argument, so that a later version's defaults cannot take their place."""
+    found: dict[str, Any] = {}
+    for name, choice in recipe.priors.items():
+        if choice.default and choice.argument == "slopes":
+            found.setdefault("slopes", {})[name] = choice.stated
+        elif choice.default and not choice.known:
+            found[choice.argument] = choice.stated
+    return found
 
 
 def load(path: str | PathLike[str], model: pm.Model | None = None) -> Fit:
@@ -67,45 +83,34 @@ def load(path: str | PathLike[str], model: pm.Model | None = None) -> Fit:
     model again and pass it as `model`.
     """
     path = as_path(path)
-    tree = _open(path)
+    tree = netcdf.read(path)
+    number = _format(tree, path)
     try:
         saved = tree[_GROUP].to_dataset()
-        arrays = {name: values.values for name, values in saved.items()}
-        record = {k: decode(v, arrays) for k, v in json.loads(saved.attrs["record"]).items()}
-        del tree[_GROUP]
-        return _fit(_analysis(record, model), record, tree)
+        arrays, text = {name: values.values for name, values in saved.items()}, saved.record
+        record = {name: decode(value, arrays) for name, value in json.loads(text).items()}
+        if number == 1:
+            record = format_1.upgraded(record, tree["posterior"])
+        fit = _fit(_analysis(record, model), record, tree, number)
+        if number > 1 and saved.checksum != zlib.crc32(text.encode()):
+            raise ValueError("its record fails its checksum")
+        return fit
     except InputError as error:
         raise InputError(f"Cannot load {path}. {error}") from None
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise _damaged(path, error) from error
+        raise netcdf.damaged(path, error) from error
 
 
-def _damaged(path: Path, error: Exception) -> InputError:
-    reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-    return InputError(
-        f"{path} is damaged or was cut short ({reason}). Copy it again, or save the fit again."
-    )
-
-
-def _open(path: Path) -> xr.DataTree:
-    """Read whole, so that the file is closed and may be overwritten."""
-    foreign = f"{path} is not a saved fit. cb.load opens the files that fit.save() writes"
-    with path.open("rb") as file:
-        if not _SIGNATURE.startswith(file.read(len(_SIGNATURE))):
-            raise InputError(f"{foreign}; for a table of data, use pandas.")
-    try:
-        tree = xr.load_datatree(path, engine="h5netcdf", phony_dims="access")
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
-        raise _damaged(path, error) from error
+def _format(tree: xr.DataTree, path: Path) -> int:
     number = tree[_GROUP].attrs.get("format") if _GROUP in tree.children else None
     if not isinstance(number, int | np.integer):
-        raise InputError(f"{foreign}; for other NetCDF files, use arviz.from_netcdf.")
+        raise netcdf.foreign(path, "for other NetCDF files, use arviz.from_netcdf")
     if number > FORMAT:
         raise InputError(
             f"{path} is in format {number}, and this version of bayes-cookbook reads formats up "
             f"to {FORMAT}. Upgrade it, or read the draws alone with arviz.from_netcdf."
         )
-    return tree
+    return int(number)
 
 
 def _analysis(record: dict[str, Any], model: pm.Model | None) -> Analysis:
@@ -122,20 +127,39 @@ def _analysis(record: dict[str, Any], model: pm.Model | None) -> Analysis:
         )
     if model is not None and not record["needs_model"]:
         raise InputError(f"It is a fit of cb.{name}, which has its own model. Leave out model=.")
+    for argument, prior in record["defaults"].items():
+        if not isinstance(prior, Mapping):
+            arguments.setdefault(argument, replace(prior, why=SAVED))
+        elif prior:
+            each = {column: replace(one, why=SAVED) for column, one in prior.items()}
+            arguments[argument] = arguments.get(argument, {}) | each
     live = {} if model is None else {_LIVE: model}
     return replace(getattr(cookbook, name)(**arguments | live), dropped=record["dropped"])
 
 
-def _fit(analysis: Analysis, record: dict[str, Any], tree: xr.DataTree) -> Fit:
+def _fit(analysis: Analysis, record: dict[str, Any], tree: xr.DataTree, number: int) -> Fit:
     settings, recipe = Settings(**record["settings"]), analysis.recipe
-    if mismatch := _mismatch(analysis, settings, tree) or _changed(analysis, record["outline"]):
+    saved = {
+        name: values.values.reshape(-1, *values.shape[2:])
+        for name, values in tree["posterior"].data_vars.items()
+    }
+    try:
+        _require_outcomes(recipe, tree["observed_data"], number)
+        # Format 1 gave a user's model the flat layout of a built-in one.
+        found = (
+            Recipe.from_variables(recipe, saved) if number == 1 else recipe.from_variables(saved)
+        )
+        _require_shapes(recipe, found, settings)
+        if changed := _changed(analysis, record["outline"]):
+            raise ValueError(changed)
+    except (IndexError, KeyError, ValueError) as error:
         if not record["needs_model"]:
-            raise ValueError(mismatch)
-        raise InputError(f"This is another model: {mismatch}. Pass the one that was fitted.")
-    draws: Draws = record["unreported"]
-    for name in recipe.parameters:
-        values = tree["posterior"][variable_name(name)].values
-        draws[name] = np.moveaxis(values.reshape(-1, *values.shape[2:]), 0, -1).copy()
+            raise
+        reason = f"the saved draws have no {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"This is another model: {reason}. Pass the one that was fitted."
+        ) from None
+    draws: Draws = record["unreported"] | found
     stats = tree["sample_stats"].data_vars if "sample_stats" in tree.children else {}
     chains = Chains(
         {name: draws[name] for name in record["sampled"]},
@@ -144,24 +168,41 @@ def _fit(analysis: Analysis, record: dict[str, Any], tree: xr.DataTree) -> Fit:
     fit = Fit(analysis, chains, settings, record["retries"])
     # Left to itself, a fit would draw the integrated-out parameters anew, and another version of
     # NumPy may turn the same seed into other numbers.
-    vars(fit).update(draws=draws, idata=tree)
+    vars(fit).update(draws=draws)
+    if number == 1:
+        _require_no_holes(fit)
+    ours = {"posterior": set(map(variable_name, recipe.parameters)), "observed_data": {"y"}}
+    for name, group in tree.children.items():  # what the user added to `idata` comes back too
+        if name in fit.idata.children:
+            added = group.data_vars.keys() - ours.get(name, ()) - fit.idata[name].data_vars.keys()
+            fit.idata[name].update({key: group[key] for key in added})
+            fit.idata[name].attrs.update(group.attrs)
+        elif name != _GROUP:
+            fit.idata[name] = group.copy()
+    fit.idata.attrs.update(tree.attrs)
     return fit
 
 
-def _mismatch(analysis: Analysis, settings: Settings, tree: xr.DataTree) -> str | None:
-    """How the analysis differs from the one that these draws came from, if it does."""
-    y, saved = analysis.recipe.data.y, tree["observed_data"]["y"].values
-    # An outcome such as log(y) is worked out again, and its last digit may vary with the machine.
-    if y.shape != saved.shape or not np.allclose(y, saved, rtol=1e-14, atol=0):
-        return "the observations are not those that were saved"
-    shapes = {
-        variable_name(name): (settings.chains, settings.draws)
-        + (() if labels is None else (len(labels),))
-        for name, (_, labels) in analysis.recipe.parameters.items()
-    }
-    found = {name: values.shape for name, values in tree["posterior"].data_vars.items()}
-    wrong = next((name for name in shapes if shapes[name] != found.get(name)), None)
-    return wrong and f"the saved draws have no {wrong} of shape {shapes[wrong]}"
+def _require_outcomes(recipe: Recipe, observed: xr.DataTree, number: int) -> None:
+    ours = {"y": recipe.data.y} if number == 1 else recipe.layout.split(recipe.data.y)
+    for name, y in ours.items():
+        # An outcome such as log(y) is worked out again, and its last digit may vary by machine.
+        if y.shape != observed[name].shape or not np.allclose(y, observed[name], 1e-14, 0):
+            raise ValueError("the observations are not those that were saved")
+
+
+def _require_shapes(recipe: Recipe, draws: Draws, settings: Settings) -> None:
+    for name, (_, labels) in recipe.parameters.items():
+        shape = (*([] if labels is None else [len(labels)]), settings.chains * settings.draws)
+        if draws[name].shape != shape:
+            raise ValueError(f"the saved draws have no {name} of shape {shape}")
+
+
+def _require_no_holes(fit: Fit) -> None:
+    """Format 1 has no checksums, and the gate never sees the groups that were integrated out."""
+    for name, conditional in fit.recipe.latent(fit.recipe.complete(fit.sampled), slice(1)).items():
+        if conditional.support is REAL and np.all(conditional.std()) and not fit.draws[name].all():
+            raise ValueError(f"some draws of {name} have been overwritten with zeros")
 
 
 def _changed(analysis: Analysis, outlines: dict[str, str | None]) -> str | None:

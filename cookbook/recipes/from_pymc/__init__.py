@@ -16,6 +16,7 @@ from cookbook.arrays import Array, Draws, Values, chunks
 from cookbook.errors import InputError
 from cookbook.exact.marginal import Marginal, Seed, Size
 from cookbook.form import Axis, Form
+from cookbook.layout import Layout
 from cookbook.limits import DESIGN_COLUMNS, require_room
 from cookbook.observations import Observations
 from cookbook.phrases import counted, listed
@@ -102,13 +103,31 @@ class FromPyMC(Recipe):
 
     @property
     def row_parameters(self) -> list[str]:
-        lengths = {shape[0] for shape in self.found.snapshot.layout.observed if shape}
+        lengths = {shape[0] for shape in self.found.snapshot.sizes.observed if shape}
         variables = self.found.free | self.found.derived
         return [k for k, v in variables.items() if (lengths | {len(self.y)}) & {*v.example.shape}]
 
     def shaped(self, draws: Draws) -> list[Array]:
         """The free variables as PyMC takes them."""
         return [variable.shaped(draws[name]) for name, variable in self.found.free.items()]
+
+    @property
+    def layout(self) -> Layout:  # type: ignore[override]
+        return self.found.layout
+
+    @property
+    def multivariate(self) -> bool:
+        return bool(self.found.multivariate)
+
+    @property
+    def why_no_replicates(self) -> str | None:
+        return self.found.why_no_replicates
+
+    def variables(self, draws: Draws) -> dict[str, Array]:
+        return {k: v.shaped(draws[k]) for k, v in (self.found.free | self.found.derived).items()}
+
+    def from_variables(self, variables: Mapping[str, Array]) -> Draws:
+        return {k: v.rows(variables[k]) for k, v in (self.found.free | self.found.derived).items()}
 
     def _natural(self, u: Array) -> Draws:
         return _named(self.found.free, self.found.snapshot.constrain()(u, self.y))
@@ -148,7 +167,7 @@ class FromPyMC(Recipe):
 
     def form(self) -> Form:
         snapshot = self.found.snapshot
-        shapes = zip(self.found.free, snapshot.layout.free, strict=True)
+        shapes = zip(self.found.free, snapshot.sizes.free, strict=True)
         return Form(
             partial(observing, snapshot=snapshot),
             [Axis(name, size=int(np.prod(shape)) if shape else None) for name, shape in shapes],

@@ -8,19 +8,22 @@ import cloudpickle
 import numpy as np
 import pymc as pm
 import pytensor
+from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_constants
+from pymc.distributions.censored import CensoredRV
 from pymc.distributions.transforms import _default_transform
 from pymc.printing import str_for_model
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import ancestors
 
 from cookbook.arrays import Array
-from cookbook.compiling import PYTENSOR
+from cookbook.compiling import apart, numpy_mode
 from cookbook.errors import InputError
 from cookbook.exact.support import POSITIVE, REAL, UNIT
 from cookbook.inputs import Label
+from cookbook.layout import Layout
 from cookbook.observations import Observations
 from cookbook.recipe import Parameter
-from cookbook.recipes.from_pymc.snapshot import NUMPY, Layout, Snapshot
+from cookbook.recipes.from_pymc.snapshot import Sizes, Snapshot
 
 
 class Variable(NamedTuple):
@@ -58,6 +61,8 @@ class Inspection:
     layered: bool
     """Whether it has more to it than separate priors and a likelihood."""
     why_no_prior_draws: str | None
+    why_no_replicates: str | None
+    layout: Layout
 
 
 def inspect(given: object) -> Inspection:
@@ -67,17 +72,20 @@ def inspect(given: object) -> Inspection:
             "Pass the `model` of `with pm.Model() as model:`."
         )
     _require_samplable(given.root)
-    with PYTENSOR, pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
+    with apart(), pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
         pickled = cloudpickle.dumps(given.root)
         model = cloudpickle.loads(pickled)
         point = model.initial_point(random_seed=0)
         ys = [np.asarray(model.rvs_to_values[rv].eval(), float) for rv in model.observed_RVs]
         terms = model.compile_fn(
-            model.logp(sum=False), inputs=model.value_vars, on_unused_input="ignore", mode=NUMPY
+            model.logp(sum=False),
+            inputs=model.value_vars,
+            on_unused_input="ignore",
+            mode=numpy_mode(),
         )(point)
     _require_possible(model, terms, ys)
     values = [point[value.name] for value in model.value_vars]
-    snapshot = Snapshot(pickled, Layout(*(tuple(x.shape for x in xs) for xs in (values, ys))))
+    snapshot = Snapshot(pickled, Sizes(*(tuple(x.shape for x in xs) for xs in (values, ys))))
     start, y = (np.concatenate([[], *(x.ravel() for x in xs)]) for xs in (values, ys))
 
     # A few points are enough to tell which elements move.
@@ -103,6 +111,8 @@ def inspect(given: object) -> Inspection:
         layered=bool(model.potentials)
         or any(_parents(rv, model.free_RVs) for rv in model.free_RVs),
         why_no_prior_draws=_why_no_prior_draws(model),
+        why_no_replicates=_why_no_replicates(model),
+        layout=_layout(model, ys, [x[0] for x in (*free, *derived)]),
     )
 
 
@@ -201,3 +211,43 @@ def _why_no_prior_draws(model: pm.Model) -> str | None:
     if model.potentials:
         return f"{model.potentials[0].name} is a pm.Potential. Write it as a distribution"
     return None
+
+
+def _why_no_replicates(model: pm.Model) -> str | None:
+    """Whether the model, run forward, would not make its data as the real ones were made."""
+    for rv in model.observed_RVs:
+        if isinstance(rv.owner.op, CensoredRV) and not all(map(_uniform, rv.owner.inputs[1:3])):
+            return (
+                f"the limits at which {rv.name} is censored differ by row, and may have been set "
+                "from the outcomes themselves"
+            )
+        parents = _parents(rv, model.free_RVs)
+        for term in model.potentials:
+            if parents and parents <= _parents(term, model.free_RVs) and "prior" not in term.name:
+                return (
+                    f"the pm.Potential {term.name} may hold more data on {rv.name}, such as "
+                    'censored rows, and cannot be simulated. If it is a prior, name it "…_prior"'
+                )
+    return None
+
+
+def _uniform(limit: Any) -> bool:
+    if limit.type.shape.count(1) == limit.ndim:
+        return True
+    with apart():
+        return len(np.unique(pm.draw(limit, mode=numpy_mode(), random_seed=0))) == 1
+
+
+def _layout(model: pm.Model, ys: list[Array], examples: list[Array]) -> Layout:
+    coords, named = coords_and_dims_for_inferencedata(model)
+    constants = {name: np.asarray(values) for name, values in find_constants(model).items()}
+    variables = [*model.observed_RVs, *model.free_RVs, *model.deterministics]
+    arrays = dict(zip((v.name for v in variables), [*ys, *examples], strict=True)) | constants
+    dims = {
+        name: tuple(
+            dim or f"{name}_dim_{i}" for i, dim in enumerate(named.get(name) or [None] * x.ndim)
+        )
+        for name, x in arrays.items()
+    }
+    observed = {rv.name: y.shape for rv, y in zip(model.observed_RVs, ys, strict=True)}
+    return Layout(dims, coords, observed, constants)

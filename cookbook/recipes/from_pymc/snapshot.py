@@ -13,19 +13,15 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
-from pytensor.compile.mode import get_mode
-from pytensor.graph import graph_replace, rewrite_graph, vectorize_graph
+from pytensor.graph import graph_replace, rewrite_graph
 
 from cookbook.arrays import Array
-from cookbook.compiling import PYTENSOR, frozen, once
-
-# Whole arrays at a time are as quick in NumPy as in numba, and there is nothing to wait for.
-NUMPY = get_mode("FAST_COMPILE").including("canonicalize", "stabilize")
+from cookbook.compiling import PYTENSOR, frozen, numpy_mode, once, vectorised
 
 type Shapes = tuple[tuple[int, ...], ...]
 
 
-class Layout(NamedTuple):
+class Sizes(NamedTuple):
     free: Shapes
     """On the free scale, where a simplex is one shorter."""
     observed: Shapes
@@ -46,7 +42,7 @@ class Snapshot:
     """Held as bytes, which no later edit can reach and any executor can send. Never put on disk."""
 
     pickled: bytes
-    layout: Layout
+    sizes: Sizes
 
     def model(self) -> pm.Model:
         return cloudpickle.loads(self.pickled)
@@ -72,20 +68,20 @@ class Snapshot:
         natural = [
             values[v] if v in values else graph_replace(v, values, strict=False) for v in natural
         ]
-        return _vectorised([u], [y], natural)
+        return vectorised([u], [y], natural)
 
     @_once
     def deterministics(self) -> Callable[..., list[Array]]:
         """(*free variables, y) to the Deterministics."""
         model, free, y = self._untransformed()
-        return _vectorised(free, [y], model.replace_rvs_by_values(model.deterministics))
+        return vectorised(free, [y], model.replace_rvs_by_values(model.deterministics))
 
     @_once
     def pointwise(self) -> Callable[..., list[Array]]:
         """(*free variables, y, start, stop) to the log likelihoods of y[start:stop]."""
         model, free, y = self._untransformed()
         start, stop = pt.lscalars("start", "stop")
-        return _vectorised(free, [y, start, stop], [_terms(model)[start:stop]])
+        return vectorised(free, [y, start, stop], [_terms(model)[start:stop]])
 
     @_once
     def simulator(self, outcomes: bool) -> Callable[..., list[Array]]:
@@ -97,7 +93,9 @@ class Snapshot:
             if outcomes
             else model.free_RVs
         )
-        function = pm.compile(list(free.values()), outputs, mode=NUMPY, on_unused_input="ignore")
+        function = pm.compile(
+            list(free.values()), outputs, mode=numpy_mode(), on_unused_input="ignore"
+        )
         generators = find_rng_nodes(outputs)
 
         def simulate(rng: np.random.Generator, n: int, *given: Array) -> list[Array]:
@@ -110,7 +108,7 @@ class Snapshot:
         return simulate
 
     def _values(self, model: pm.Model, u: Any) -> dict[Any, Any]:
-        parts = zip(model.value_vars, _split(u, self.layout.free), strict=True)
+        parts = zip(model.value_vars, _split(u, self.sizes.free), strict=True)
         return {
             value: value.type.filter_variable(part.astype(value.dtype)) for value, part in parts
         }
@@ -125,7 +123,7 @@ class Snapshot:
 def observing(snapshot: Snapshot, y: Any, left_out: Any = None) -> pm.Model:
     """A fresh copy of the model with the outcomes `y`, less those where `left_out` is 1."""
     model = snapshot.model()
-    for rv, part in zip(model.observed_RVs, _split(y, snapshot.layout.observed), strict=True):
+    for rv, part in zip(model.observed_RVs, _split(y, snapshot.sizes.observed), strict=True):
         value = pt.as_tensor(part.astype(rv.dtype), name=rv.name)
         model.rvs_to_values[rv], model.values_to_rvs[value] = value, rv
     if left_out is not None:
@@ -145,20 +143,3 @@ def _joined(parts: Sequence[Any]) -> Any:
 
 def _terms(model: pm.Model) -> Any:
     return _joined(model.logp(model.observed_RVs, sum=False))
-
-
-def _vectorised(by_draw: list[Any], fixed: list[Any], outputs: list[Any]) -> Callable[..., Any]:
-    """A function of `by_draw`, each with an axis of draws in front, and then of `fixed`."""
-    stacks = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in by_draw]
-    stacked = vectorize_graph(outputs, dict(zip(by_draw, stacks, strict=True)))
-    function = pm.compile([*stacks, *fixed], stacked, mode=NUMPY, on_unused_input="ignore")
-
-    def call(*arguments: Array) -> list[Array]:
-        with PYTENSOR, np.errstate(all="ignore"):
-            found = function(*arguments)
-        return [  # a constant comes back without the axis of draws
-            np.broadcast_to(values, (len(arguments[0]), *values.shape[values.ndim - one.ndim :]))
-            for values, one in zip(found, outputs, strict=True)
-        ]
-
-    return call

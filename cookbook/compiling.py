@@ -30,14 +30,14 @@ def once[T](key: Hashable, build: Callable[[], T], progress: bool) -> T:
         if key not in _compiled:
             if len(_compiled) >= _MOST_KEPT:
                 del _compiled[next(iter(_compiled))]
-            _require_cache()
+            require_cache()
             text = "Compiling the model; later fits of this kind skip this"
             with notice(text, progress), apart():
                 _compiled[key] = build()
         return _compiled[key]
 
 
-def _require_cache() -> None:
+def require_cache() -> None:
     import pytensor
 
     folder = pytensor.config.base_compiledir / "numba"

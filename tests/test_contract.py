@@ -6,14 +6,17 @@ import sys
 from dataclasses import replace
 from typing import NamedTuple
 
+import arviz as az
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import special, stats
 
 import cookbook as cb
 from cookbook.inference.compiled import Density
-from cookbook.layout import variable_name
 from cookbook.posteriors.base import with_latent
 
 CARS, SCHOOLS = cb.datasets.cars(), cb.datasets.eight_schools().reset_index()
@@ -151,6 +154,13 @@ CASES = {
         lambda k: {"sigma": 0.8 * k, "tau": cb.HalfNormal(k), "slopes": cb.Normal(0, k)},
     ),
     "bernoulli": glm("switched ~ arsenic", WELLS, "arsenic", family="bernoulli"),
+    "bernoulli, interaction": regression(
+        "switched ~ arsenic * education",
+        WELLS,
+        "arsenic",
+        lambda k: {"family": "bernoulli"},
+        lambda name: -("arsenic" in name),
+    ),
     "binomial": glm("y ~ x", COUNTS.assign(x=range(6)), "x", family="binomial", trials="n"),
     "poisson": glm("y ~ x", COUNTS.assign(x=range(6)), "x", family="poisson", exposure="n"),
     "negative binomial": glm(
@@ -175,31 +185,18 @@ every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 def plain_log_density(analysis, draws):
     """The plain PyMC model's, on the parameters' own scales, at each of the `draws`."""
-    model, recipe = analysis.model, analysis.recipe
-    values = {variable_name(name): value for name, value in draws.items()}
-    effects = [name for name, p in recipe.parameters.items() if p.labels is not None]
-    correction = 0.0
-    if "offset" in model.named_vars:  # a non-centred model's variables are the standardised effects
-        tau = np.maximum(draws["tau"], 1e-300)
-        values["offset"] = (draws[effects[0]] - draws.get("mu", 0)) / tau
-        correction = -len(values["offset"]) * np.log(tau)
-        if not draws["tau"].any():  # the effects are then no variables at all
-            values["offset"] *= 0
-            correction = -stats.norm.logpdf(values["offset"]).sum(axis=0)
-    density = model.compile_fn(
-        model.logp(jacobian=False), inputs=model.value_vars, mode="FAST_COMPILE"
-    )
-    free = {"log": np.log, "logodds": special.logit, None: np.asarray}
-    points = {
-        model.rvs_to_values[rv].name: free[getattr(model.rvs_to_transforms[rv], "name", None)](
-            values[rv.name]
-        )
-        for rv in model.free_RVs
-    }
+    model, recipe = remove_value_transforms(analysis.model), analysis.recipe
+    values, correction = recipe.variables(draws), 0.0
+    if "offset" in values and "tau" not in draws:  # the slopes are a mix of the offsets
+        correction = -np.linalg.slogdet(recipe.correlated[1])[1]
+    elif "offset" in values and draws["tau"].any():  # the offsets are the standardised effects
+        correction = -values["offset"].shape[1] * np.log(draws["tau"])
+    elif "offset" in values:  # the effects are then no variables at all
+        correction = -stats.norm.logpdf(values["offset"]).sum(axis=1)
+    density = model.compile_fn(model.logp(), inputs=model.value_vars, mode="FAST_COMPILE")
     size = next(iter(draws.values())).shape[-1]
-    return correction + np.array(
-        [density({k: v[..., i] for k, v in points.items()}) for i in range(size)]
-    )
+    points = [{rv.name: values[rv.name][i] for rv in model.free_RVs} for i in range(size)]
+    return correction + np.array(list(map(density, points)))
 
 
 @every_case
@@ -211,6 +208,8 @@ def test_the_plain_model_the_fast_form_and_the_exact_answer_are_one_posterior(ca
     log_jacobian = log_jacobian + np.linalg.slogdet(form.coordinates.matrix)[1]
     for axis, columns in form.slices():
         log_jacobian = log_jacobian + axis.support.log_jacobian(u[:, columns]).sum(axis=1)
+    if form.own_scales:  # tau is sampled as the log odds of its share of a ceiling
+        log_jacobian += np.log(form.natural(u)["tau"]) + special.log_expit(-u[:, -1]) - u[:, -1]
     density = Density(form)
     fast = np.array([density(point)[0] for point in z]) + form.log_offset - log_jacobian
 
@@ -328,7 +327,8 @@ def test_exported_scripts_build_the_same_models_without_the_package(tmp_path):
         shapes = {value.name: value.type.shape for value in model.value_vars}
         groups = len(model.coords.get("group", ()))
         point = {
-            k: rng.normal(0, 0.1, (groups,) * len(shape)).tolist() for k, shape in shapes.items()
+            k: rng.normal(0, 0.1, [n or groups for n in shape]).tolist()
+            for k, shape in shapes.items()
         }
         jobs[name] = str(path), point
         expected[name] = float(model.compile_fn(model.logp(), mode="FAST_COMPILE")(point))
@@ -400,3 +400,75 @@ def test_every_recipe_gets_every_verb(name, tmp_path):
             # Each row's error is about the sd of its log likelihood over the root of the ESS.
             error = np.sqrt(known.n_data_points * (known.p + known.p**2) / 400)
             assert abs(sampled.elpd - known.elpd) < 4 * error
+
+
+def own_model():
+    with pm.Model(coords={"arm": ["a", "b"], "day": [1, 2, 3]}) as model:
+        centre = pm.Data("centre", [0.0, 10.0], dims="arm")
+        offset = pm.Normal("offset", centre, 10, dims="arm")
+        weights = pm.Dirichlet("weights", np.ones(3))
+        mean = pm.Deterministic("mean", offset[:, None] + weights, dims=("arm", "day"))
+        pm.Normal("seen", mean, 1, observed=[[1, 2, 1.5], [21, 22, 20]], dims=("arm", "day"))
+        pm.Poisson("count", 20 * weights, observed=[3, 9, 8])
+    return cb.from_pymc(model)
+
+
+FOR_ARVIZ = {
+    name: CASES[name].build
+    for name in [*ONE_OF_EACH, "regression", "bernoulli, interaction", "poisson", "schools, none"]
+} | {
+    "flat coin": lambda: cb.coin(7, trials=10),
+    "far schools": lambda: cb.schools([-20, 0, 20, 40], [1] * 4, ["a", 2, "c/d", 4.5]),
+    "an empty group": lambda: cb.rates([3, 0, 5, 9], [1, 0, 2, 2], pooling="partial"),
+    "your own": own_model,
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("name", FOR_ARVIZ)
+def test_pymc_and_arviz_work_on_every_fit(name):
+    fit = FOR_ARVIZ[name]().sample(seed=1)
+    light, model, tree = fit.idata.isel(draw=slice(None, None, 8)), fit.model, fit.to_arviz()
+    options = {"model": model, "progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    new = pm.sample_posterior_predictive(light, random_seed=1, **options)["posterior_predictive"]
+    scores = pm.compute_log_likelihood(light, extend_inferencedata=False, **options)
+    for rv in model.free_RVs:
+        dims = light["posterior"][rv.name].dims[2:]
+        assert dims == model.named_vars_to_dims.get(rv.name, dims)
+    for y in (rv.name for rv in model.observed_RVs):
+        assert new[y].dims[2:] == scores[y].dims[2:] == light["observed_data"][y].dims
+        ours, theirs = tree["posterior_predictive"][y], new[y]
+        own = tree["log_likelihood"][y].isel(draw=slice(None, None, 8))
+        if fit.recipe.name == "coin":  # ours are by the flip, and the model's by the count
+            ours, theirs = ours.sum("observation"), theirs.sum("observation")
+            gaps = scores[y].sum("observation") - own.sum("observation")
+            np.testing.assert_allclose(gaps, fit.recipe.log_orderings, atol=1e-6)
+        else:
+            np.testing.assert_allclose(scores[y], own, atol=1e-6)
+        ours, theirs = (
+            x.values.reshape(x.sizes["chain"] * x.sizes["draw"], -1) for x in (ours, theirs)
+        )
+        assert stats.ks_2samp(ours, theirs, method="asymp").pvalue.min() > 1e-5 / ours.shape[1]
+
+    first = model.observed_RVs[0].name
+    loo = az.loo(tree, var_name=first, pointwise=True)
+    sound = loo.pareto_k.values.ravel() < 0.5
+    expected = fit.loo().elpd_i.values[: len(sound)]
+    assert loo.elpd_i.values.ravel()[sound] == pytest.approx(expected[sound], abs=0.05)
+    assert az.loo_pit(tree, var_names=first)[first].pipe(lambda p: ((p >= 0) & (p <= 1)).all())
+    figure = az.plot_ppc_dist(tree, var_names=first, backend="matplotlib").get_viz("figure")
+    assert figure.axes[0].lines
+    plt.close(figure)
+    sensitivity = az.psense_summary(tree, var_names=[model.free_RVs[0].name])
+    assert np.isfinite(sensitivity[["prior", "likelihood"]]).all(axis=None)
+
+
+def test_the_log_prior_is_that_of_the_priors_that_were_chosen():
+    tree = cb.normal_mean(MEASURED.y, prior=cb.Normal(4, 2)).sample(seed=1).to_arviz(thin=4)
+    mu, sigma = (tree["posterior"][name] for name in ("mu", "sigma"))
+    assert mu.shape == (4, 250)
+    np.testing.assert_allclose(tree["log_prior"]["mu"], stats.norm.logpdf(mu, 4, 2), atol=1e-7)
+    np.testing.assert_allclose(tree["log_prior"]["sigma"], -np.log(sigma), atol=1e-7)
+    pooled = CASES["schools"].build().sample(seed=1).to_arviz()
+    assert set(pooled["log_prior"].data_vars) == {"mu", "tau"}
+    assert az.psense_summary(cb.coin(7, 10).sample(seed=1).to_arviz()).loc["p", "prior"] < 0.01

@@ -214,3 +214,21 @@ def test_it_compares_with_a_recipe_and_is_saved_and_reported(fit, tmp_path):
     fit.save(tmp_path / "own.nc")
     assert cb.load(tmp_path / "own.nc", model=fit.model).summary().equals(fit.summary())
     assert "b ~ Normal" in fit.report()._repr_html_()
+
+
+@pytest.mark.parametrize("way", ["by row", "potential", "fixed limit"])
+def test_a_correct_censored_model_is_never_rejected(way):
+    times = np.random.default_rng(0).exponential(1, 200)
+    y, censored = np.minimum(times, 1), times > 1
+    with pm.Model() as model:
+        whole = pm.Exponential.dist(rate := pm.HalfNormal("rate", 2))
+        if way == "potential":
+            pm.Exponential("y", rate, observed=y[~censored])
+            pm.Potential("later", -rate * y[censored])
+        else:
+            upper = np.where(censored, y, np.inf) if way == "by row" else np.ones(200)
+            pm.Censored("y", whole, lower=None, upper=upper, observed=y)
+    check = cb.from_pymc(model).sample(seed=1).ppc(np.mean, seed=1)
+    assert not check.failed
+    assert check.checked == (way == "fixed limit")
+    assert check.checked or "censored" in check.sentence

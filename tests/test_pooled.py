@@ -37,22 +37,25 @@ def pooled(case):
 class BruteForce:
     """The default partially pooled posterior, on a dense grid."""
 
-    def __init__(self, recipe, y, size, mus=500, taus=(0, 0.03, 0.1, 0.25, 0.5, 1, 2, 6)):
+    def __init__(self, recipe, y, size, mus=1000, shares=(0, 0.03, 0.06, 0.1, 0.25, 0.5, 1)):
         self.y, self.size = y, size = np.array([y, size], float)
         self.binomial = recipe is cb.proportions
         x, w = special.roots_legendre(14)
-        half = np.diff(taus)[:, None] / 2
-        tau = (np.array(taus[:-1])[:, None] + half * (1 + x)).reshape(-1, 1)
+        cap = np.sqrt(np.sum(size > 0) / 3)
+        half = cap * np.diff(shares)[:, None] / 2
+        spread = (cap * np.array(shares[:-1])[:, None] + half * (1 + x)).reshape(-1, 1)
         share = (y.sum() + 0.5) / (size.sum() + 1)
-        t = np.linspace(-1, 1, mus) * np.arcsinh((25 if self.binomial else 200) / 0.1)
+        t = np.linspace(-1, 1, mus) * np.arcsinh((33 if self.binomial else 200) / 0.1)
         if self.binomial:
             mu = special.expit(special.logit(share) + 0.1 * np.sinh(t))
-            self.a, self.b, log_prior = mu / tau**2, (1 - mu) / tau**2, np.log(mu * (1 - mu))
+            tau = spread / np.sqrt(mu / (1 - mu) + (1 - mu) / mu)
+            self.a, self.b = mu / tau**2, (1 - mu) / tau**2
+            log_prior = stats.beta.logpdf(mu, 0.5, 0.5) + np.log(mu * (1 - mu))
         else:
-            mu = share * np.exp(0.1 * np.sinh(t))
-            self.a, self.b, log_prior = 1 / tau**2 + 0 * mu, 1 / (tau**2 * mu), 0
+            mu, tau = share * np.exp(0.1 * np.sinh(t)), spread
+            self.a, self.b, log_prior = 1 / tau**2 + 0 * mu, 1 / (tau**2 * mu), np.log(mu) / 2
         areas = 0.1 * np.cosh(t) * (t[1] - t[0]) * (half * w).reshape(-1, 1)
-        terms = np.log(areas) + log_prior + stats.halfnorm.logpdf(tau)
+        terms = np.log(areas) + log_prior + stats.truncnorm.logpdf(spread, 0, cap)
         pairs, repeats = np.unique([y, size], axis=1, return_counts=True)
         for (count, n), times in zip(pairs.T, repeats, strict=True):
             terms = terms + (times * self.count(n).logpmf(count) if n else 0)
@@ -79,8 +82,7 @@ def test_partial_pooling_matches_brute_force(case):
     brute, exact = BruteForce(*CASES[case]), pooled(case).exact()
     assert exact.recipe.log_normaliser == pytest.approx(brute.log_normaliser, abs=2e-5)
     assert exact["tau"].mean() == pytest.approx(brute.mean(brute.tau), rel=2e-5)
-    if brute.binomial:
-        assert exact["mu"].mean() == pytest.approx(brute.mean(brute.mu), rel=2e-5)
+    assert exact["mu"].mean() == pytest.approx(brute.mean(brute.mu), rel=2e-5)
     group, given = exact[f"{exact.recipe.value}[{exact.recipe.labels[0]}]"], brute.group(0)
     assert group.mean() == pytest.approx(brute.mean(given.mean()), rel=2e-5)
     variance = brute.mean(given.var() + (given.mean() - group.mean()) ** 2)
@@ -102,7 +104,9 @@ def test_a_new_group_comes_from_the_population(case):
 def test_very_many_groups_match_brute_force():
     rng = np.random.default_rng(0)
     y, trials = rng.binomial(12, rng.beta(6, 14, 3000)), np.full(3000, 12)
-    brute = BruteForce(cb.proportions, y, trials, 1000, (0.17, 0.2, 0.22, 0.24, 0.28))
+    brute = BruteForce(
+        cb.proportions, y, trials, 1000, np.array([0.27, 0.33, 0.36, 0.4, 0.48]) / 1000**0.5
+    )
     group = cb.proportions(y, trials, pooling="partial").exact()["p[0]"]
     for q in (0.025, 0.5, 0.975):
         assert brute.mean(brute.group(0).cdf(group.ppf(q))) == pytest.approx(q, abs=5e-5)
@@ -139,12 +143,12 @@ def test_other_priors_treat_each_group_as_a_coin():
 def test_a_tau_of_zero_is_complete_pooling_and_a_small_one_nearly():
     expected = stats.beta(13, 29).interval(0.95)
     for tau in (0, 1e-4):
-        exact = cb.proportions([3, 9], 20, pooling="partial", tau=tau).exact()
+        exact = cb.proportions([3, 9], 20, prior=cb.Beta(1, 1), pooling="partial", tau=tau).exact()
         assert exact["p[0]"].interval() == pytest.approx(expected, abs=2e-4)
 
 
 def test_moments_that_do_not_exist_are_infinite():
-    exact = pooled("ships").exact()
+    exact = pooled("ships").with_priors(tau=cb.HalfNormal(1)).exact()
     summary, unseen = exact.summary(), SHIPS["months"].to_numpy() == 0
     assert summary.loc["mu", ["mean", "sd"]].tolist() == [np.inf, np.inf]
     assert np.array_equal(np.isinf(summary["mean"].to_numpy()[2:]), unseen)
@@ -176,7 +180,7 @@ def test_the_joint_mode_exists_only_for_a_fixed_tau():
         return -(population + stats.binom.logpmf([3, 9], 20, x[1:])).sum()
 
     best = optimize.minimize(loss, [0.3, 0.2, 0.4], method="Nelder-Mead", tol=1e-10).x
-    found = cb.proportions([3, 9], 20, pooling="partial", tau=0.3).map()
+    found = cb.proportions([3, 9], 20, prior=cb.Beta(1, 1), pooling="partial", tau=0.3).map()
     assert found.tolist() == pytest.approx(best, rel=1e-5)
 
 
@@ -246,7 +250,7 @@ def test_predictions_are_for_the_chosen_groups():
         (lambda: cb.proportions([], []), "no groups"),
         (
             lambda: cb.rates([4, 0], 1, pooling="partial", tau=cb.HalfCauchy(1)).exact()["mu"],
-            "HalfNormal",
+            "Leave tau at its default",
         ),
     ],
 )
@@ -260,8 +264,8 @@ def test_bad_input_is_refused(call, message):
     [
         (lambda: cb.rates([1, 0], [1, 0], labels=["a", "b"]), "'b' has no exposure.*partial"),
         (lambda: cb.rates([0, 0], 0, pooling="complete"), "no exposure"),
-        (lambda: cb.rates([0, 0], 1, pooling="partial"), "no events"),
-        (lambda: cb.rates([1, 4], 1, prior=cb.Flat(), pooling="partial"), "any mean"),
+        (lambda: cb.rates([0, 0], 1, pooling="partial", tau=1), "no events"),
+        (lambda: cb.rates([1, 4], 1, None, cb.Flat(), "partial", tau=cb.HalfNormal(1)), "any mean"),
         (lambda: cb.rates([1, 0], 1, pooling="partial", tau=cb.Flat()), "infinity"),
         (lambda: cb.proportions([1, 4], 9, pooling="partial", tau=cb.Jeffreys()), "zero"),
         (lambda: cb.proportions([0, 9], 9, pooling="partial", tau=cb.Flat()), "infinity"),
@@ -286,7 +290,8 @@ def test_the_sampled_density_is_the_exact_one(case):
     for z in np.random.default_rng(0).normal(0, 2, (5, 2)):
         u, log_slope = form.coordinates.call()(z, np)
         jacobian = log_slope + np.log(form.coordinates.factor).sum()
-        jacobian += recipe.support.log_jacobian(u[0]) + u[1]
+        tau = form.natural(u[None])["tau"].item()  # which is sampled as a share of its ceiling
+        jacobian += recipe.support.log_jacobian(u[0]) + np.log(tau) + special.log_expit(-u[1])
         exact = recipe.log_posterior(form.natural(u[None])).item() + recipe.log_normaliser
         assert Density(form, False)(z)[0] + form.log_offset == pytest.approx(exact + jacobian)
 

@@ -134,3 +134,37 @@ def test_a_close_call_does_not_hang_on_the_seed():
     """The skewness of these residuals has a tail probability of 0.007, and the limit is 0.0125."""
     exact = cb.regression("dist ~ 0 + speed + I(speed**2)", cb.datasets.cars()).exact()
     assert not any(exact.ppc(seed=seed).ok for seed in range(8))
+
+
+def sleep_study(slope_sd, noise_ratio=1):
+    """Eighteen subjects over ten days, sized as in lme4's sleepstudy."""
+    rng = np.random.default_rng(0)
+    subject, days = np.repeat(np.arange(18), 10), np.tile(np.arange(10), 18)
+    level, slope = rng.normal([[250], [10]], [[25], [slope_sd]], (2, 18))[:, subject]
+    noise = rng.normal(0, 25, 180) * np.where(subject % 2, noise_ratio, 1)
+    return {"days": days, "subject": subject, "y": level + slope * days + noise}
+
+
+@pytest.mark.parametrize("formula", ["y ~ days + (1 | subject)", "y ~ days + C(subject)"])
+def test_groups_whose_slopes_or_spreads_differ_are_flagged(formula):
+    def tails(*sizes):
+        check = cb.regression(formula, sleep_study(*sizes)).exact().ppc(seed=1)
+        found = check.table["tail_probability"].filter(like="by subject")
+        return (found < 0.05 / len(check.table)).tolist()
+
+    assert tails(0) == [False, False]
+    assert tails(8)[0] and tails(0, 3)[1]
+    report = cb.regression(formula, sleep_study(8)).exact().report()
+    assert not report.verdict.ok and "slopes by subject" in repr(report)
+
+
+def test_opposite_skews_in_two_groups_do_not_cancel():
+    skewed = np.random.default_rng(0).exponential(size=200)
+    assert (
+        "skewness in a"
+        in cb.two_groups(skewed, -skewed)
+        .exact()
+        .ppc(seed=1)
+        .table.query("tail_probability < 0.005")
+        .index
+    )

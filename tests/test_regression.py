@@ -11,7 +11,7 @@ from sklearn.linear_model import Lasso, Ridge
 import cookbook as cb
 from cookbook import compiling
 from cookbook.checks.diagnostics import Measures
-from cookbook.checks.importance import importance_reference
+from cookbook.checks.importance import importance_reference, smoothed
 
 CARS, SHIPS = cb.datasets.cars(), cb.datasets.ships()
 LONGLEY = cb.datasets.longley().rename(columns=lambda name: name.replace(".", "_"))
@@ -319,7 +319,9 @@ def test_varying_intercept_estimates_and_new_groups():
             "exactly on one line",
         ),
         (
-            lambda: cb.regression("dist ~ (1 | fast)", CARS.assign(fast=CARS.speed > 15)),
+            lambda: cb.regression(
+                "dist ~ (1 | fast)", CARS.assign(fast=CARS.speed > 15), tau=cb.Flat()
+            ),
             "2 groups cannot bound",
         ),
     ],
@@ -372,6 +374,57 @@ def test_a_weightless_draw_far_out_does_not_spoil_the_reference():
     rng = np.random.default_rng(0)
     values, log_weights = rng.normal(size=(1, 4000)), rng.normal(0, 0.1, 4000)
     values[0, 0], log_weights[0] = 1e130, -1e6
-    reference = importance_reference(values, log_weights, Measures(rng.normal(size=(1, 4, 1000))))
+    reference = importance_reference(
+        values, *smoothed(log_weights), Measures(rng.normal(size=(1, 4, 1000)))
+    )
     assert reference.moments.ravel() == pytest.approx([0, 1], abs=4 / np.sqrt(4000))
     assert np.isfinite(reference.variances).all()
+
+
+def test_a_new_group_is_marked_as_new():
+    frame = {
+        "x": range(8),
+        "g": list("aabbccdd"),
+        "y": [1.2, 1.9, 11.1, 12.2, 24.8, 26.1, 6.9, 8.3],
+    }
+    exact = cb.regression("y ~ x + (1 | g)", frame).exact()
+    mixed, known = exact.predict({"x": [5, 5], "g": ["c", "e"]}), exact.predict()
+    assert mixed["new_group"].tolist() == [False, True] and "drawn from the population" in repr(
+        mixed
+    )
+    assert not known["new_group"].any() and not known.notes
+    assert exact.predict({"x": [5]})["new_group"].all()
+
+
+OUTCOMES = {"x": [1, 2, 3, 4, 5, 6], "k": [0, 2, 1, 3, 2, 4], "n": [5] * 6}
+OUTCOMES["end"] = ["cure", "relapse", "cure", "relapse", "relapse", "cure"]
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [
+        (lambda: cb.coin(OUTCOMES["end"], success="relapse"), ['"relapse"']),
+        (
+            lambda: cb.regression("end ~ x", OUTCOMES, family="bernoulli", success="relapse"),
+            ['"relapse"', "logit"],
+        ),
+        (
+            lambda: cb.regression("y ~ x", OUTCOMES | {"y": ["no", "yes"] * 3}, family="bernoulli"),
+            ['"yes"'],
+        ),
+        (
+            lambda: cb.regression("k ~ x", OUTCOMES, family="binomial", trials="n"),
+            ["logit", "out of n"],
+        ),
+        (
+            lambda: cb.regression("k ~ x", OUTCOMES, family="poisson", exposure="n"),
+            ["log link", "unit of n"],
+        ),
+        (lambda: cb.regression("k ~ x", OUTCOMES, family="student_t", nu=7), ["nu = 7"]),
+    ],
+)
+def test_every_description_says_what_the_formula_does_not(build, words):
+    fit = build().sample(seed=1)
+    script = fit.code().replace("\n# ", " ")
+    for text in (repr(fit.analysis), repr(fit), fit.report().methods, script):
+        assert all(word in text for word in words)

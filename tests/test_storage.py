@@ -2,6 +2,9 @@
 
 import datetime
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import arviz as az
@@ -83,15 +86,79 @@ def test_an_unreliable_fit_stays_unreliable(fit, tmp_path):
 def test_an_interrupted_save_leaves_the_old_file(fit, path, monkeypatch):
     before = path.read_bytes()
 
-    def interrupted(self, draft, **options):
-        draft.write_bytes(b"half")
+    def interrupted(descriptor):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    monkeypatch.setattr(os, "fsync", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fit.save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_file_that_arviz_holds_open_is_not_read_in_place_of_its_successor(fit, path):
+    with az.from_netcdf(path) as held:
+        assert "theta" in held["posterior"]
+        cb.coin(7, trials=10).sample(seed=1).save(path)
+        assert list(cb.load(path)) == ["p"]
+
+
+def test_a_full_disk_raises_and_leaves_the_old_file(path):
+    before = path.read_bytes()
+    program = f"""
+import resource, cookbook as cb
+fit = cb.load({str(path)!r})
+report = fit.analysis.exact().report()
+resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, -1))
+for saved, name in [(fit, {str(path)!r}), (report, {str(path.with_suffix(".html"))!r})]:
+    try:
+        saved.save(name)
+    except OSError:
+        print("refused")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()) == (0, ["refused"] * 2), done.stderr
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("length", [8, 4096, 65_536])
+def test_a_damaged_file_is_refused_or_reads_the_same(fit, path, length):
+    whole, refusals = path.read_bytes(), 0
+    for start in np.linspace(20_000, len(whole) - length, 20).astype(int):
+        path.write_bytes(whole[:start] + bytes(length) + whole[start + length :])
+        try:
+            loaded = cb.load(path)
+        except cb.InputError:
+            refusals += 1
+        else:
+            assert loaded.idata.equals(fit.idata) and loaded.code() == fit.code()
+    assert refusals > 10
+
+
+def test_a_changed_record_is_refused(path):
+    edited(path, lambda attrs: attrs.update(record=attrs["record"].replace("5.0", "6.0")))
+    with pytest.raises(cb.InputError, match="checksum"):
+        cb.load(path)
+
+
+def test_what_was_added_to_the_tree_comes_back(tmp_path):
+    fit = cb.coin(7, trials=10).sample(seed=1)
+    fit.idata["posterior"]["odds"] = fit.idata["posterior"]["p"] / (1 - fit.idata["posterior"]["p"])
+    fit.idata["log_likelihood"] = fit.to_arviz()["log_likelihood"]
+    fit.save(tmp_path / "fit.nc")
+    assert cb.load(tmp_path / "fit.nc").idata.equals(fit.idata)
+
+
+def test_a_later_change_of_default_leaves_a_saved_fit_alone(tmp_path, monkeypatch):
+    frame = {"x": [1, 2, 3, 4, 5, 6], "g": list("ababab"), "y": [0, 1, 1, 0, 1, 1]}
+    fit = cb.regression("y ~ x * g", frame, family="bernoulli").sample(seed=1)
+    fit.save(tmp_path / "fit.nc")
+    loaded = cb.load(tmp_path / "fit.nc").analysis
+    assert repr(loaded.update(frame)) == repr(fit.analysis.update(frame))
+    monkeypatch.setattr("cookbook.recipes.slopes._WIDTH", 0.1)
+    assert cb.load(tmp_path / "fit.nc").analysis.map().tolist() == pytest.approx(
+        fit.analysis.map().tolist()
+    )
 
 
 def test_a_path_that_cannot_be_a_file(fit, tmp_path):
@@ -121,8 +188,8 @@ def test_a_foreign_file(fit, path):
 
 
 def test_a_newer_file(path):
-    with pytest.raises(cb.InputError, match=r"format 2.*Upgrade"):
-        cb.load(edited(path, lambda attrs: attrs.update(format=2)))
+    with pytest.raises(cb.InputError, match=r"format 3.*Upgrade"):
+        cb.load(edited(path, lambda attrs: attrs.update(format=3)))
 
 
 @pytest.mark.parametrize(("old", "new"), [("schools", "load"), ("HalfNormal", "Prior")])
@@ -218,3 +285,45 @@ def test_format_1_of_a_regression_with_awkward_labels():
     stored = xr.load_dataset(FORMATS / "1-regression.nc", group="posterior")["sigma"]
     assert np.array_equal(fit.draws["sigma"], stored.values.ravel())
     assert len(fit.predict(pd.DataFrame({"dose/kg": [2.0], "site": ["zero"]}))) == 1
+
+
+REPORTED = json.loads((FORMATS / "1.json").read_text())
+
+
+@pytest.mark.parametrize("name", [name for name in REPORTED if name != "own-model"])
+def test_format_1_opens_with_the_priors_and_design_that_it_was_fitted_with(name, tmp_path):
+    old, expected = cb.load(FORMATS / f"1-{name}.nc"), REPORTED[name]
+    old.save(tmp_path / "again.nc")
+    for fit in (old, cb.load(tmp_path / "again.nc")):
+        for analysis in (fit.analysis, fit.analysis.with_priors()):
+            assert {k: repr(c.stated) for k, c in analysis.recipe.priors.items()} == expected[
+                "priors"
+            ]
+        found = analysis.map() if "modes" in expected else analysis.exact().summary()["median"]
+        known = expected.get("modes") or expected["medians"]
+        assert found.to_dict() == pytest.approx(known, rel=1e-4, abs=1e-6)
+        assert fit.summary()["mean"].to_dict() == pytest.approx(expected["means"], rel=1e-8)
+        assert fit.predict()["mean_ub"].tolist()[:6] == pytest.approx(
+            expected["predicted"], rel=1e-6
+        )
+        assert {rv.name for rv in fit.model.free_RVs} <= set(fit.idata["posterior"].data_vars)
+
+
+def test_format_1_of_your_own_model():
+    with pm.Model(coords={"arm": ["a", "b"], "day": [1, 2, 3]}) as model:
+        mu, sigma = pm.Normal("mu", 0, 5, dims=("arm", "day")), pm.HalfNormal("sigma", 2)
+        pm.Deterministic("gap", mu[1] - mu[0], dims="day")
+        pm.Normal("seen", mu, sigma, observed=[[1.0, 2, 3], [2.5, 2, 5]], dims=("arm", "day"))
+    fit, means = cb.load(FORMATS / "1-own-model.nc", model=model), REPORTED["own-model"]["means"]
+    assert fit.summary()["mean"].to_dict() == pytest.approx(means, rel=1e-8)
+    assert fit.idata["posterior"]["mu"].sel(arm="b", day=1).mean() == pytest.approx(
+        means["mu[b, 1]"]
+    )
+
+
+def test_format_1_with_a_hole_is_refused(tmp_path):
+    tree = xr.load_datatree(FORMATS / "1-schools.nc")
+    tree["posterior"]["theta"].values[0, :10] = 0
+    tree.to_netcdf(tmp_path / "holed.nc")
+    with pytest.raises(cb.InputError, match="damaged"):
+        cb.load(tmp_path / "holed.nc")

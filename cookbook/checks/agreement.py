@@ -31,8 +31,6 @@ class Reference(NamedTuple):
     """The cdf at the draws' quantiles."""
     variances: Array | float = 0.0
     """The reference's own error in all five, if it has any."""
-    missed: Array | None = None
-    """By parameter, the mass that lies far from every draw, and its mean."""
 
 
 def quantiles(measures: Measures) -> Array:
@@ -91,18 +89,6 @@ def compare(names: list[str], measures: Measures, reference: Reference) -> Verdi
     }
     culprit = size.max(axis=0).argmax()
     gap = f"{size.max():.1f} Monte Carlo standard errors"
-    if reference.missed is not None:
-        (mass, place), row = reference.missed, reference.missed[0].argmax()
-        if mass[row] * ess[:, row].min() > limit**2 / 2:  # e^-this is the chance of drawing none
-            sentence = (
-                f"The draws disagree with {reference.name}: {100 * mass[row]:.2g}% of the "
-                f"posterior lies far from all of them, where {names[row]} is about {place[row]:.3g}."
-            )
-            remedy = (
-                "The data can be read in more than one way, and the chains found only one. Look "
-                "for a cluster of outliers or a prior at odds with the data, or use firmer priors."
-            )
-            return Verdict(False, sentence, columns, names, remedy)
     if size.max() <= limit:
         sentence = (
             f"The draws agree with {reference.name}: the largest gap is {gap}, "

@@ -6,6 +6,7 @@ from arviz_stats.base import array_stats
 from cookbook.arrays import Array
 from cookbook.checks.agreement import Reference, quantiles
 from cookbook.checks.diagnostics import ESS, Measures
+from cookbook.verdict import Verdict
 
 GOOD_K = 0.7
 
@@ -20,9 +21,34 @@ def smoothed(log_weights: Array) -> tuple[Array, float]:
     return np.exp(smooth), float(k)
 
 
-def importance_reference(values: Array, log_weights: Array, measures: Measures) -> Reference | str:
+def missed_mode(
+    names: list[str], values: Array, weights: Array, measures: Measures
+) -> Verdict | None:
+    """A failure, if real mass lies far from every draw. Even poor weights can show that much."""
+    low, high = (end(measures.values, axis=(1, 2))[:, None] for end in (np.min, np.max))
+    far = np.abs(values - (low + high) / 2) > high - low
+    masses = far @ weights
+    # Sound chains would have been there ten times over, and many weighted draws agree.
+    sure = (masses * measures.ess_bulk.min() > 10) & (masses**2 > 20 * (far @ weights**2))
+    if not sure.any():
+        return None
+    row = np.argmax(masses * sure)
+    place = np.average(values[row, far[row]], weights=weights[far[row]])
+    return Verdict(
+        False,
+        f"The draws disagree with importance sampling: about {100 * masses[row]:.2g}% of the "
+        f"posterior lies far from all of them, where {names[row]} is near {place:.3g}.",
+        {"mass_missed": masses},
+        names,
+        "The data can be read in more than one way, and the chains found only one. Look for a "
+        "cluster of outliers or a prior at odds with the data, or use firmer priors.",
+    )
+
+
+def importance_reference(
+    values: Array, weights: Array, k: float, measures: Measures
+) -> Reference | str:
     """From (parameter, draw) `values`; or, if the weights cannot be trusted, a clause on why."""
-    weights, k = smoothed(log_weights)
     ess = 1 / (weights @ weights)
     quality = f"Pareto k {k:.2f}, effective size {ess:,.0f}"
     if not (k < GOOD_K and ess >= ESS):
@@ -38,7 +64,4 @@ def importance_reference(values: Array, log_weights: Array, measures: Measures) 
     variances = np.array([*influences, *(below - levels[..., None])]) ** 2 @ weights**2
     kurtosis = (deviations / sd[:, None]) ** 4 @ weights
     moments = np.where([kurtosis < 10, kurtosis < 4], [mean, sd], np.nan)
-    low, high = (end(measures.values, axis=(1, 2))[:, None] for end in (np.min, np.max))
-    far = np.abs(values - (low + high) / 2) > high - low
-    missed = np.array([far @ weights, (far * values) @ weights / np.maximum(far @ weights, 1e-300)])
-    return Reference(f"importance sampling ({quality})", moments, levels, variances, missed)
+    return Reference(f"importance sampling ({quality})", moments, levels, variances)

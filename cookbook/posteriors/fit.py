@@ -11,7 +11,7 @@ import numpy as np
 
 from cookbook.arrays import Array, Draws
 from cookbook.checks import agreement, diagnostics
-from cookbook.checks.importance import importance_reference
+from cookbook.checks.importance import importance_reference, missed_mode, smoothed
 from cookbook.inference.chains import Chains, Settings
 from cookbook.naming import flatten
 from cookbook.posteriors.sampled import Sampled
@@ -112,7 +112,10 @@ class Fit(Sampled):
             reference = agreement.exact_reference(marginals, measures)
         elif weighted := recipe.importance(np.random.default_rng([self.seed, 2])):
             values = flatten(recipe.parameters, {k: weighted.draws[k] for k in self.sampled})[1]
-            reference = importance_reference(values, weighted.log_weights, measures)
+            weights, k = smoothed(weighted.log_weights)
+            if (failure := missed_mode(names, values, weights, measures)) is not None:
+                return failure
+            reference = importance_reference(values, weights, k, measures)
         else:
             reference = recipe.why_inexact
         if isinstance(reference, str):

@@ -17,7 +17,9 @@ def dataset(layout: Layout, values: Mapping[str, Array], chains: int | None = No
         values = {k: v.reshape(chains, len(v) // chains, *v.shape[1:]) for k, v in values.items()}
         length = next(iter(values.values())).shape[1]
         sample = {"chain": np.arange(chains), "draw": np.arange(length)}
-    found = xr.Dataset({k: ((*sample, *layout.dims.get(k, ())), v) for k, v in values.items()})
+    # A joint density, such as a Dirichlet's, lacks the last dims of its variable.
+    dims = {k: (*sample, *layout.dims.get(k, ()))[: v.ndim] for k, v in values.items()}
+    found = xr.Dataset({name: (dims[name], values[name]) for name in values})
     return found.assign_coords(sample | {k: v for k, v in layout.coords.items() if k in found.dims})
 
 

@@ -230,11 +230,11 @@ class Linear(Regression):
         return given + (self.marginal("sigma").logpdf(draws["sigma"]) if self.scales else 0)
 
     def importance(self, rng: np.random.Generator) -> Weighted:
-        """From the normal answers under a narrow, a middling and a wide prior for each mode.
+        """From the normal answers under priors of several widths, for each mode.
 
         The likelihood cancels from the weights, which leaves only the ratio of the priors.
         """
-        factors = [np.where(self.penalty.ridge, 1, factor) for factor in (1, 1.7, 5)]
+        factors = [np.where(self.penalty.ridge, 1, factor) for factor in (1, 1.7, 5, 25)]
         widths = [factor * sds for sds in self._anchors for factor in factors]
         answers = [self._solve(sds) for sds in widths]
         sigmas = [noise.marginal.rvs(24_000 // len(widths), rng) for _, noise in answers]

@@ -162,7 +162,7 @@ class Partial(Counts):
     def _smooth(self, nodes: Nodes) -> Nodes:
         """Nodes with `tau` raised to where a density can be computed, too little to show."""
         u, v, log_weights = nodes
-        least = np.log(0.01 * self._bulk.factor / self.blur(self._bulk.centre, 0.0))
+        least = np.log(0.01 * self._bulk.factor / self.blur(u.clip(-600, 600), 0.0))
         return u, np.maximum(v, least), log_weights
 
     def _mixed(self, groups: Groups) -> tuple[Array, Conjugate]:

@@ -184,11 +184,11 @@ class Regression(Recipe):
 
     def declared(self) -> dict[str, Any]:
         """The arguments that the plain model functions share."""
-        each = {variable_name(column): self.priors[column].prior.pymc() for column in self.columns}
-        for column, loadings in zip(*self.correlated, strict=True):
-            each[variable_name(column)] = partial(
-                declarations.correlated, loadings=loadings.tolist()
-            )
+        mixed = {
+            column: partial(declarations.correlated, loadings=loadings.tolist())
+            for column, loadings in zip(*self.correlated, strict=True)
+        }
+        each = {variable_name(k): mixed.get(k) or self.priors[k].prior.pymc() for k in self.columns}
         return {
             "X": self.data.given["X"],
             "y": self.data.y,

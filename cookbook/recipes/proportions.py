@@ -11,7 +11,8 @@ Integrating p out leaves a beta-binomial, here written so that it holds as tau g
 
     ∏ (mu + i·tau²) · ∏ (1 - mu + i·tau²) / ∏ (1 + i·tau²)
 
-where i counts from 0 through a group's successes, its failures and its trials in turn.
+where i counts from 0 through a group's successes, its failures and its trials in turn. The last two
+products nearly cancel when successes are rare, so they are divided term by term.
 """
 
 from functools import cached_property
@@ -81,13 +82,19 @@ def reduced_model(prior: Declare, tau_prior: Declare, **sums: Any) -> Any:
     import pymc as pm
 
     with pm.Model() as model:
-        mu, tau = prior("mu"), tau_prior("tau")
-
-        def product(side: str, base: Any) -> Any:
-            later = sums[f"{side}_weights"] * pm.math.log(base + sums[f"{side}_steps"] * tau**2)
-            return sums[f"{side}_groups"] * pm.math.log(base) + later.sum()
-
-        pm.Potential("y", product("success", mu) + product("failure", 1 - mu) - product("trial", 1))
+        mu, square = prior("mu"), tau_prior("tau") ** 2
+        rare, common = (
+            pm.math.switch(sums["flipped"], *pair) for pair in [(1 - mu, mu), (mu, 1 - mu)]
+        )
+        first = sums["rare_groups"] * pm.math.log(rare) + sums["common_groups"] * pm.math.log(
+            common
+        )
+        later = (
+            sums["rare_weights"] * pm.math.log(rare + sums["rare_steps"] * square)
+            + sums["common_weights"] * pm.math.log1p(-rare / (1 + sums["common_steps"] * square))
+            - sums["rest_weights"] * pm.math.log1p(sums["rest_steps"] * square)
+        )
+        pm.Potential("y", first + later.sum())
     return model
 
 
@@ -218,20 +225,29 @@ class PartialProportions(Proportions, Partial):
 
     @cached_property
     def sums(self) -> tuple[dict[str, float], dict[str, Array]]:
-        """For each product: how many groups have a factor at i = 0, and the factors after it."""
-        (y, trials), totals, columns = self.by_group, {}, {}
-        for side, counts in {"success": y, "failure": trials - y, "trial": trials}.items():
-            totals[f"{side}_groups"] = float(np.count_nonzero(counts))
-            columns[f"{side}_steps"], columns[f"{side}_weights"] = rising_steps(counts)
-        return totals, columns
+        """For the rarer outcome and the commoner: how many groups have a factor at i = 0, and the
+        factors after it. The rest are those of the trials that the commoner does not cancel."""
+        (y, trials), columns = self.by_group, {}
+        flipped = 2 * y.sum() > trials.sum()
+        rare, common = (trials - y, y) if flipped else (y, trials - y)
+        for side, counts in {"rare": [rare], "common": [common], "rest": [trials, common]}.items():
+            columns[f"{side}_steps"], columns[f"{side}_weights"] = rising_steps(*counts)
+        totals = {
+            "flipped": flipped,
+            "rare_groups": np.sum(rare > 0),
+            "common_groups": np.sum(common > 0),
+        }
+        return {name: float(value) for name, value in totals.items()}, columns
 
     def log_likelihood(self, u: Array, v: Array) -> Array:
-        (totals, columns), square = self.sums, np.exp(2 * v)
-
-        def product(side: str, log_base: Values) -> Array:
-            weights, steps = columns[f"{side}_weights"], columns[f"{side}_steps"]
-            later = log_sum_of(weights, np.exp(log_base), steps, square)
-            return totals[f"{side}_groups"] * log_base + later
-
-        kept = product("success", special.log_expit(u)) + product("failure", special.log_expit(-u))
-        return kept - product("trial", 0.0)
+        (totals, sums), square = self.sums, np.exp(2 * v)
+        u = -u if totals["flipped"] else u
+        rare = special.expit(u)
+        shares = rare[..., None] / (1 + np.asarray(square)[..., None] * sums["common_steps"])
+        return (
+            totals["rare_groups"] * special.log_expit(u)
+            + totals["common_groups"] * special.log_expit(-u)
+            + log_sum_of(sums["rare_weights"], rare, sums["rare_steps"], square)
+            + np.log1p(-shares) @ sums["common_weights"]
+            - log_sum_of(sums["rest_weights"], 1, sums["rest_steps"], square)
+        )

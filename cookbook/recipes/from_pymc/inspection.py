@@ -16,7 +16,7 @@ from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import ancestors
 
 from cookbook.arrays import Array
-from cookbook.compiling import apart, numpy_mode
+from cookbook.compiling import apart, numpy_mode, require_cache
 from cookbook.errors import InputError
 from cookbook.exact.support import POSITIVE, REAL, UNIT
 from cookbook.inputs import Label
@@ -72,6 +72,7 @@ def inspect(given: object) -> Inspection:
             "Pass the `model` of `with pm.Model() as model:`."
         )
     _require_samplable(given.root)
+    require_cache()
     with apart(), pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
         pickled = cloudpickle.dumps(given.root)
         model = cloudpickle.loads(pickled)

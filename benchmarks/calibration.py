@@ -65,7 +65,10 @@ CASES = {
     "bernoulli": (regression("k ~ x", "bernoulli"), LINE),
     "binomial": (regression("k ~ x", "binomial", trials="n"), LINE),
     "poisson": (regression("k ~ x", "poisson"), LINE),
-    "negative_binomial": (regression("k ~ x", "negative_binomial"), LINE),
+    "negative_binomial": (
+        regression("k ~ x", "negative_binomial"),
+        LINE | {"overdispersion": cb.Exponential(1)},
+    ),
     "student_t": (regression("y ~ x", "student_t"), LINE | {"sigma": SCALE}),
     "varying_intercept": (regression("y ~ x + (1 | g)"), LINE | {"sigma": SCALE, "tau": SCALE}),
     "proportions": (

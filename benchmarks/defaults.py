@@ -119,7 +119,23 @@ def spread(rng):
         yield row | {"error in log tau": abs(np.log(exact["tau"].median() / tau)), "refused": False}
 
 
+def overdispersion(rng):
+    """`y ~ x` on negative binomial counts with a mean of 5."""
+    phi, rows = rng.choice([0.05, 1, 5, 20]), rng.choice([30, 300])
+    x = rng.normal(size=rows)
+    y = rng.poisson(5 * np.exp(0.3 * x) * rng.gamma(1 / phi, phi, rows))
+    default = cb.regression("y ~ x", {"x": x, "y": y}, family="negative_binomial")
+    for prior in (None, cb.Exponential(1), cb.Exponential(0.2)):
+        draws, log_weights = default.with_priors(overdispersion=prior).recipe.importance(rng)
+        weights, row = special.softmax(log_weights), {"prior": str(prior or "default")}
+        for name, truth in {"Intercept": np.log(5), "x": 0.3, "overdispersion": phi}.items():
+            row[f"covers {name}"] = 0.025 < (draws[name] < truth) @ weights < 0.975
+        error = abs(np.log(draws["overdispersion"] / phi) @ weights)
+        yield row | {"true value": phi, "rows": rows, "error in its log": error}
+
+
 STUDIES = {
+    "overdispersion": (overdispersion, ["true value", "rows"]),
     "slopes": (slopes, ["mean of x", "rows", "rate"]),
     "pooled": (pooled, ["groups", "rate", "spread"]),
     "spread": (spread, ["groups", "tau / sigma"]),

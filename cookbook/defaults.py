@@ -77,7 +77,7 @@ class Capped(Dependent):
     @classmethod
     def for_groups(cls, sizes: Array) -> "Capped":
         """Under Jeffreys' prior on mu, a finite variance needs J / tau² above 2½."""
-        return cls(1, math.sqrt(max(np.sum(sizes > 0), 1) / 3))
+        return cls(1, math.sqrt(max(int(np.sum(sizes > 0)), 1) / 3))
 
     @property
     def tail_orders(self) -> tuple[float, float]:

@@ -16,7 +16,7 @@ release = cookbook.__version__
 extensions = ["myst_nb"]
 
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "data/*.md", "notebooks/*.md", "notebooks/*.ipynb"]
+include_patterns = ["*.md", "docs/*.md", "data/*.md", "notebooks/*.md", "notebooks/*.ipynb"]
 exclude_patterns = [".*", "**/.*", "build"]  # or the search would walk through the environments
 
 myst_enable_extensions = ["amsmath", "dollarmath", "html_image"]
@@ -41,7 +41,7 @@ def toctree(caption, pages):
 def extend(app, page, source):
     """Add what only the site can show, so that the pages stay plain Markdown."""
     if page == root_doc:
-        manual = re.findall(r"^\| \[.*?\]\((docs/.*?)\.md\)", source[0], re.MULTILINE)
+        manual = re.findall(r"^\| \[.*?\]\((.*?)\.md\)", source[0], re.MULTILINE)
         chapters = sorted(f"notebooks/{path.stem}" for path in app.srcdir.glob("notebooks/*.ipynb"))
         source[0] += toctree("Manual", [*manual, "Bundled data <data/README>"])
         source[0] += toctree("Course", ["notebooks/README", *chapters])

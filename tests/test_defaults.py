@@ -104,6 +104,17 @@ def test_each_direction_of_the_linear_predictor_has_an_sd_of_two_and_a_half():
     assert eta.var(axis=0).mean() == pytest.approx(5 * 2.5**2, rel=0.025)
 
 
+def test_a_large_overdispersion_is_not_held_down():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"y": rng.poisson(5 * rng.gamma(1 / 20, 20, 300))})
+    expected = smf.negativebinomial("y ~ 1", frame).fit([1.5, 20], disp=False)
+    found = cb.regression("y ~ 1", frame, family="negative_binomial").sample(seed=1)
+    assert (
+        abs(found["overdispersion"].median() - expected.params["alpha"])
+        < 0.3 * expected.bse["alpha"]
+    )
+
+
 def test_collinear_columns_still_fit_under_a_link():
     frame = table(0).assign(twice=lambda f: 2 * f.x)
     for formula in ("y ~ x + twice", "y ~ x + I(2 * x)"):

@@ -69,7 +69,9 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
         names = test.globs
 
 
-@pytest.mark.parametrize("page", [README, COURSE, ROOT / "data/README.md", *MANUAL], ids=name)
+@pytest.mark.parametrize(
+    "page", [README, COURSE, ROOT / "CHANGELOG.md", ROOT / "data/README.md", *MANUAL], ids=name
+)
 def test_relative_links_resolve(page):
     assert [str(target) for target, _ in links(page) if not target.exists()] == []
     for target, anchor in links(page):

@@ -309,3 +309,10 @@ def test_fits_with_empty_groups_pass_the_gate(pooling, sampler):
         cb.rates([3, 0, 0], [9, 12, 0], prior=cb.Gamma(2, 1), pooling=pooling),
     ):
         assert analysis.sample(seed=1, sampler=sampler, progress=False).check().ok
+
+
+def test_a_later_batch_cannot_respell_a_group_by_accident():
+    first = cb.proportions({"East": 3, "West": 9}, 20)
+    with pytest.raises(cb.InputError, match="'east' looks like 'East'"):
+        first.update({"east": 1}, 5)
+    assert len(first.update({"east": 1, "East": 0}, [5, 0]).recipe.labels) == 3

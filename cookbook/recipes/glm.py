@@ -64,11 +64,11 @@ def generalised(table: Table, scale: object) -> "Generalised":
 
     chosen = table.coefficient_priors(default_slopes(table.design).__getitem__)
     if table.family == "negative_binomial":
-        extra = choose_noise(scale, priors.Exponential(1), "overdispersion")
+        extra = choose_noise(scale, priors.HalfCauchy(1), "overdispersion")
         if not extra.prior.proper:
             raise ImproperPosterior(
                 f"The posterior may be improper under overdispersion={extra}, as counts cannot "
-                "rule out that it is 0 or huge. Pass a proper prior such as cb.Exponential(1)."
+                "rule out that it is 0 or huge. Pass a proper prior such as cb.HalfCauchy(1)."
             )
         chosen = table.with_scales(chosen, overdispersion=extra)
     y, size = _checked_counts(table)

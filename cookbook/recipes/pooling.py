@@ -141,6 +141,14 @@ class Counts(Recipe):
         """Counts are added to the groups with the same label, and other groups are appended."""
         more, dropped = self.read(*args, **kwargs)
         places = {label: place for place, label in enumerate(self.labels)}
+        if new := [label for label in more.labels or () if label not in places]:
+            from cookbook.formula.spelling import lookalikes
+
+            for label, known in lookalikes(new, list(places.keys() - set(more.labels or ()))):
+                raise InputError(
+                    f"The new group {label!r} looks like {known!r}. Spell it so; or, if they "
+                    f"differ, give {known!r} a row too, even one of zeros."
+                )
         found = [places.setdefault(label, len(places)) for label in more.labels or ()]
         totals = np.pad(self.by_group, ((0, 0), (0, len(places) - len(self.labels))))
         totals[:, found] += more.y, more.given[self.columns[1]]

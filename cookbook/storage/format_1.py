@@ -27,6 +27,8 @@ def upgraded(record: dict[str, Any], posterior: xr.DataTree) -> dict[str, Any]:
         arguments["formula"] = formula
         if arguments["family"] not in ("normal", "student_t"):
             defaults = {"slopes": _slopes(arguments)}
+        if arguments["family"] == "negative_binomial":
+            defaults["overdispersion"] = priors.Exponential(1)
     return record | {"arguments": arguments, "defaults": defaults}
 
 

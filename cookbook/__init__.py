@@ -28,6 +28,7 @@ _EXPORTS = {
     "inference.metropolis": ["Proposal"],
     "posteriors.exact": ["Exact"],
     "posteriors.fit": ["Fit"],
+    "posteriors.reference": ["Reference"],
     "posteriors.approximation": ["Approximation"],
     "checks.comparison": ["compare"],
     "checks.bayes_factor": ["bayes_factor"],

@@ -10,7 +10,7 @@ import cookbook
 from cookbook.caveats import caveats
 from cookbook.errors import InputError
 from cookbook.naming import flatten
-from cookbook.options import one_of
+from cookbook.options import one_of, whole_number
 from cookbook.origin import Origin
 from cookbook.phrases import counted
 from cookbook.posteriors.exact import Exact
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cookbook.checks.sensitivity import Rivals
     from cookbook.posteriors.approximation import Approximation
     from cookbook.posteriors.fit import Fit
+    from cookbook.posteriors.reference import Reference
     from cookbook.results.calibration import Calibration
     from cookbook.results.predictive import PredictiveCheck
     from cookbook.results.sensitivity import Sensitivity
@@ -45,8 +46,21 @@ class Analysis:
     def exact(self) -> Exact:
         """The posterior, by closed form or quadrature."""
         if reason := self.recipe.why_inexact:
-            raise InputError(f"There is no exact answer, because {reason}. Use sample().")
+            raise InputError(
+                f"There is no exact answer, because {reason}. Use sample(), or reference()."
+            )
         return Exact(self)
+
+    def reference(self, seed: int = 0) -> Exact | Reference:
+        """The posterior without MCMC: `exact()` if there is one, and else by importance sampling.
+
+        Either has `log_evidence`. If the weights cannot be trusted, `UnreliableFit` is raised.
+        """
+        if not self.recipe.why_inexact:
+            return self.exact()
+        from cookbook.posteriors.reference import reference
+
+        return reference(self, whole_number(seed, "seed", minimum=0))
 
     def sample(
         self,
@@ -62,7 +76,7 @@ class Analysis:
         form: str | None = None,
         **options: Any,
     ) -> Fit:
-        """Sample the posterior, diagnose the chains, and check them against the exact answer.
+        """Sample the posterior, diagnose the chains, and check them against `reference()`.
 
         `draws` are kept from each chain, one in every `thin`, after `tune` steps of warm-up. If the
         diagnostics fail, sampling is repeated up to three times with more draws or smaller steps;
@@ -171,6 +185,8 @@ class Analysis:
 
     def with_priors(self, **priors: Any) -> Analysis:
         """The same data under other priors, named as the recipe names them. None is the default."""
+        if priors and not self.recipe.priors:
+            raise InputError("The priors are inside your own PyMC model. Change them there.")
         for name in priors:
             one_of(
                 name,
@@ -209,6 +225,7 @@ class Analysis:
 
         `priors` adds your own: `{"sceptic": {"prior": cb.Beta(20, 20)}}`, or a bare prior or a list
         of them if each fits only one argument. A model with no exact answer is sampled under each.
+        The priors of your own PyMC model are raised to the powers ½ and 2 instead.
         """
         from cookbook.checks.sensitivity import sensitivity
 

@@ -7,12 +7,9 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-from cookbook.arrays import Array
 from cookbook.progress import notice
 
-_MOST_KEPT = 128
+_MOST_KEPT = 512
 _compiled: dict[Hashable, Any] = {}
 PYTENSOR = threading.RLock()  # neither its graph rewriting nor its functions are safe in threads
 
@@ -68,39 +65,8 @@ def apart() -> Iterator[None]:
             MODEL_MANAGER.active_contexts = theirs
 
 
-def frozen(graph: Any) -> Any:
-    """`graph` with its `pm.Data` as constants, which would otherwise be hidden arguments."""
-    import pytensor.tensor as pt
-    from pytensor.graph import graph_inputs, graph_replace
-    from pytensor.tensor.sharedvar import TensorSharedVariable
-
-    data = [v for v in graph_inputs([graph]) if isinstance(v, TensorSharedVariable)]
-    return graph_replace(graph, {v: pt.constant(v.get_value()) for v in data}) if data else graph
-
-
 def numpy_mode() -> Any:
     """Whole arrays at a time are as quick in NumPy as in numba, with nothing to wait for."""
     from pytensor.compile.mode import get_mode
 
     return get_mode("FAST_COMPILE").including("canonicalize", "stabilize")
-
-
-def vectorised(by_draw: list[Any], fixed: list[Any], outputs: list[Any]) -> Callable[..., Any]:
-    """A function of `by_draw`, each with an axis of draws in front, and then of `fixed`."""
-    import pymc as pm
-    import pytensor.tensor as pt
-    from pytensor.graph import vectorize_graph
-
-    stacks = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in by_draw]
-    stacked = vectorize_graph(outputs, dict(zip(by_draw, stacks, strict=True)))
-    function = pm.compile([*stacks, *fixed], stacked, mode=numpy_mode(), on_unused_input="ignore")
-
-    def call(*arguments: Array) -> list[Array]:
-        with PYTENSOR, np.errstate(all="ignore"):
-            found = function(*arguments)
-        return [  # a constant comes back without the axis of draws
-            np.broadcast_to(values, (len(arguments[0]), *values.shape[values.ndim - one.ndim :]))
-            for values, one in zip(found, outputs, strict=True)
-        ]
-
-    return call

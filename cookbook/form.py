@@ -88,7 +88,8 @@ class Coordinates:
 
 def times(matrix: Values, vectors: Values) -> Values:
     """A small matrix times vectors. Compiled, a fused loop is faster than a call to BLAS."""
-    return vectors @ matrix.T if isinstance(matrix, np.ndarray) else (matrix * vectors).sum(axis=-1)
+    small = not isinstance(matrix, np.ndarray) and (matrix.type.shape[-1] or 0) <= 24
+    return (matrix * vectors).sum(axis=-1) if small else vectors @ matrix.T
 
 
 def place(

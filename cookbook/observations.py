@@ -1,12 +1,12 @@
 """The data of an analysis, one observation a row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from cookbook.arrays import Array
+from cookbook.arrays import Array, Draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,15 @@ class Observations:
             keys = np.unique(values, return_inverse=True)[1] * len(self) + places
             _, first, places = np.unique(keys, return_index=True, return_inverse=True)
         return self.take(first), places
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scenario(Observations):
+    """New data whose outcomes can only be simulated, and all at once."""
+
+    simulate: Callable[[Draws, np.random.Generator], tuple[Sequence[Any], Array | None, Array]]
+    """Gives the rows' labels, their expected outcomes if those are known, and new outcomes."""
+    discrete: bool
 
 
 def unobserved(given: Mapping[str, Array], labels: Sequence[Any] | None = None) -> Observations:

@@ -163,6 +163,11 @@ class Recipe(ABC):
         """Parameters with a value for each row of the data, which a report treats as data."""
         return []
 
+    @property
+    def unlisted(self) -> list[str]:
+        """Parameters that summaries and plots show only when asked to."""
+        return []
+
     def raw_estimates(self) -> tuple[Array, Array | None] | None:
         """What each group's own data say, and the standard errors if the data came with them."""
         return None
@@ -241,6 +246,14 @@ class Recipe(ABC):
         """The priors that the user chose, as arguments of the public function."""
         return {c.argument: c.stated for c in self.priors.values() if not c.default}
 
+    @property
+    def scalable(self) -> list[str]:
+        """The parameters whose priors are not among `priors`, but which `powered` can vary."""
+        return []
+
+    def powered(self, power: float) -> Self:
+        raise NotImplementedError
+
     def with_outcomes(self, y: Array) -> Self:
         """The same design and priors, with other outcomes for the `observations`."""
         return replace(self, data=replace(self.observations, y=np.asarray(y, float)))
@@ -287,9 +300,14 @@ class Recipe(ABC):
         """How well the posterior predicts some of the `observations`."""
         raise NotImplementedError
 
-    def importance(self, rng: np.random.Generator) -> Weighted | None:
-        """Where there is no exact answer, a reference by importance sampling, if there is one."""
-        return None
+    def importance(self, rng: np.random.Generator) -> Weighted | str:
+        """Where there is no exact answer: weighted draws, or else why not, as a clause."""
+        return str(self.why_inexact)
+
+    @property
+    def why_no_evidence(self) -> str | None:
+        improper = [name for name, choice in self.priors.items() if not choice.prior.proper]
+        return f"the prior on {improper[0]} is improper" if improper else None
 
     # ---- Prediction
 

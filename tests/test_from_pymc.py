@@ -68,9 +68,8 @@ def test_variational_inference(trend):
     assert found.std() == pytest.approx(sd[1], rel=0.1)
 
 
-def test_it_says_that_there_is_no_exact_answer(trend, fit):
-    assert not fit.check().checked
-    assert "no exact answer" in fit.check().sentence
+def test_it_is_checked_though_there_is_no_exact_answer(trend, fit):
+    assert fit.check().ok and "importance sampling" in fit.check().sentence
     with pytest.raises(cb.InputError, match="no exact answer"):
         trend.exact()
 

@@ -88,16 +88,17 @@ def compare(names: list[str], measures: Measures, reference: Reference) -> Verdi
         "z": z[worst, np.arange(len(names))],
     }
     culprit = size.max(axis=0).argmax()
-    gap = f"{size.max():.1f} Monte Carlo standard errors"
+    digits = 1 if abs(size.max() - limit) > 0.1 else 3
+    gap = f"{size.max():.{digits}f} Monte Carlo standard errors"
     if size.max() <= limit:
         sentence = (
             f"The draws agree with {reference.name}: the largest gap is {gap}, "
-            f"and {limit:.1f} are allowed."
+            f"and {limit:.{digits}f} are allowed."
         )
         return Verdict(True, sentence, columns, names)
     sentence = (
         f"The draws disagree with {reference.name}: the {STATISTICS[worst[culprit]]} of "
-        f"{names[culprit]} is off by {gap}, and only {limit:.1f} are allowed."
+        f"{names[culprit]} is off by {gap}, and only {limit:.{digits}f} are allowed."
     )
     remedy = (
         "The chains may have missed a mode or a tail. Use exact() if it exists, or firmer priors."

@@ -1,8 +1,10 @@
-"""The ratio of two models' evidence, p(data | first) / p(data | second), found exactly."""
+"""The ratio of two models' evidence, p(data | first) / p(data | second)."""
 
 from __future__ import annotations
 
+import math
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,11 +17,15 @@ from cookbook.phrases import listed
 from cookbook.posteriors.base import Posterior
 from cookbook.results.bayes_factor import BayesFactor
 
+if TYPE_CHECKING:
+    from cookbook.posteriors.exact import Exact
+    from cookbook.posteriors.reference import Reference
+
 
 def bayes_factor(a: Analysis | Posterior, b: Analysis | Posterior) -> BayesFactor:
     """The evidence for `a` over `b`: two models of the same data, with priors that you chose.
 
-    A point null is a `Point` prior.
+    A point null is a `Point` prior. A model with no exact answer is importance sampled.
 
     >>> import cookbook as cb
     >>> biased, fair = (cb.coin(70, 100, prior) for prior in (cb.Beta(1, 1), cb.Point(0.5)))
@@ -27,15 +33,22 @@ def bayes_factor(a: Analysis | Posterior, b: Analysis | Posterior) -> BayesFacto
     427.3
     """
     first, second = _with_evidence(a, "a"), _with_evidence(b, "b")
-    jacobians = None
+    solved, jacobians = {"a": first.reference(), "b": second.reference(seed=1)}, None
     if len(first.recipe.data) or len(second.recipe.data):
-        jacobians = alignment.log_jacobians({"a": first.exact(), "b": second.exact()})
-    log_value = first.recipe.log_sequence - second.recipe.log_sequence
+        jacobians = alignment.log_jacobians(solved)
+    log_value = _log_sequence(solved["a"]) - _log_sequence(solved["b"])
     notes = [_described("First", first), _described("Second", second)]
+    if se := math.hypot(*(one.log_evidence_se for one in solved.values())):
+        notes.append(f"By importance sampling, with a standard error of {se:.1%}.")
     if jacobians:
         log_value += jacobians["a"].sum() - jacobians["b"].sum()
         notes.append(alignment.RESCALED)
     return BayesFactor(float(log_value), partial(_curves, first, second, log_value), tuple(notes))
+
+
+def _log_sequence(solved: Exact | Reference) -> float:
+    """The log evidence of the observations one by one, however they were given."""
+    return cast(float, solved.log_evidence) - solved.recipe.log_orderings
 
 
 def _with_evidence(model: object, argument: str) -> Analysis:
@@ -45,8 +58,6 @@ def _with_evidence(model: object, argument: str) -> Analysis:
             f"{argument} is of type {type(model).__name__}, but it must be an analysis or a "
             "posterior, such as cb.coin(7, trials=10, prior=cb.Point(0.5))."
         )
-    if reason := analysis.recipe.why_inexact:
-        raise InputError(f"{argument} has no exact evidence, because {reason}. Use cb.compare().")
     for name, choice in analysis.recipe.priors.items():
         if not choice.prior.proper:
             reason = "an improper prior has an arbitrary height, and so would the Bayes factor"
@@ -59,11 +70,14 @@ def _with_evidence(model: object, argument: str) -> Analysis:
             f"that says what you expect, such as {choice.argument}=cb.{choice.role.example} scaled "
             "to your units, or use cb.compare()."
         )
+    if why := analysis.recipe.why_no_evidence:
+        raise InputError(f"{argument} has no evidence, because {why}. Or use cb.compare().")
     return analysis
 
 
 def _described(place: str, analysis: Analysis) -> str:
     priors = listed(f"{name} ~ {choice}" for name, choice in analysis.recipe.priors.items())
+    priors = priors or listed(analysis.recipe.prior_texts())
     return " ".join([f"{place}: {analysis.recipe.description}; {priors}.", *analysis.notes])
 
 
@@ -79,9 +93,13 @@ def _curves(
     curves = {}
     for place, sign, one, _ in sides:
         if names := own[place] if any(own.values()) else adjustable(one):
-            evidence = np.array([widened(one, names, f).recipe.log_sequence for f in factors])
+            evidence = np.array(
+                [_log_sequence(widened(one, names, f).reference()) for f in factors]
+            )
             label = f"{listed(names, most=3)}, in the {place} model"
-            curves[label] = log_value + sign * (evidence - one.recipe.log_sequence)
+            curves[label] = log_value + sign * (evidence - _log_sequence(one.reference()))
     if not curves:
-        raise InputError("Both models fix every parameter, so no prior has a width. Use .value.")
+        raise InputError(
+            "No prior has a width to vary: each is a point, or is in your own model. Use .value."
+        )
     return curves

@@ -25,10 +25,6 @@ if TYPE_CHECKING:
     from cookbook.analysis import Analysis
 
 FALSE_ALARMS = 0.05  # shared among all the priors
-NO_PRIORS = (
-    "The priors are written inside your own PyMC model, where they cannot be varied. "
-    "Change them there and fit it again."
-)
 _MUCH_WIDER = 30
 _NORMAL_SCORES = np.linspace(-5, 5, 31)
 
@@ -37,7 +33,9 @@ def conflict(analysis: Analysis, seed: int | None = None, progress: bool = True)
     """Whether the priors that the user chose agree with the data. It takes one more posterior."""
     recipe = analysis.recipe
     if not recipe.priors:
-        return Verdict(False, NO_PRIORS, checked=False)
+        return Verdict(
+            False, "Your own model has no default priors to set its own against.", checked=False
+        )
     stated = [name for name in adjustable(analysis) if not recipe.priors[name].default]
     chosen = [name for name in stated if not isinstance(recipe.priors[name].prior, Dependent)]
     if not recipe.data.informative.any():

@@ -89,11 +89,10 @@ def diagnose(
             False, f"The chains cannot be trusted: {found[0]}.", columns, names, found[1]
         )
     least = min(columns["ess_bulk"].min(), columns["ess_tail"].min())
-    sentence = (
-        f"No diagnostic failed: R-hat is at most {columns['r_hat'].max():.3f}, the effective "
-        f"sample size is at least {least:,.0f}"
-        + (", and there were no divergences." if "diverging" in stats else ".")
-    )
+    mixed = f"R-hat is at most {columns['r_hat'].max():.3f}"
+    size = f"the effective sample size is at least {least:,.0f}"
+    rest = f"{size}, and there were no divergences" if "diverging" in stats else f"and {size}"
+    sentence = f"No diagnostic failed: {mixed}, {rest}."
     return Verdict(True, sentence, columns, names)
 
 

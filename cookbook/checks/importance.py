@@ -21,6 +21,12 @@ def smoothed(log_weights: Array) -> tuple[Array, float]:
     return np.exp(smooth), float(k)
 
 
+def quality(weights: Array, k: float) -> tuple[bool, str]:
+    """Whether the weights can be trusted, and the measures that say so."""
+    ess = 1 / (weights @ weights)
+    return bool(k < GOOD_K and ess >= ESS), f"Pareto k {k:.2f}, effective size {ess:,.0f}"
+
+
 def missed_mode(
     names: list[str], values: Array, weights: Array, measures: Measures
 ) -> Verdict | None:
@@ -49,10 +55,9 @@ def importance_reference(
     values: Array, weights: Array, k: float, measures: Measures
 ) -> Reference | str:
     """From (parameter, draw) `values`; or, if the weights cannot be trusted, a clause on why."""
-    ess = 1 / (weights @ weights)
-    quality = f"Pareto k {k:.2f}, effective size {ess:,.0f}"
-    if not (k < GOOD_K and ess >= ESS):
-        return f"importance sampling is unreliable here ({quality})"
+    usable, grade = quality(weights, k)
+    if not usable:
+        return f"importance sampling is unreliable here ({grade})"
     # The proposal's furthest draws weigh nothing, but their squares can overflow.
     values, weights = values[:, weights > 1e-25], weights[weights > 1e-25]
     mean = values @ weights
@@ -64,4 +69,4 @@ def importance_reference(
     variances = np.array([*influences, *(below - levels[..., None])]) ** 2 @ weights**2
     kurtosis = (deviations / sd[:, None]) ** 4 @ weights
     moments = np.where([kurtosis < 10, kurtosis < 4], [mean, sd], np.nan)
-    return Reference(f"importance sampling ({quality})", moments, levels, variances)
+    return Reference(f"importance sampling ({grade})", moments, levels, variances)

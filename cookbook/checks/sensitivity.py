@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from cookbook.checks.conflict import NO_PRIORS, conflict
+from cookbook.checks.conflict import conflict
 from cookbook.checks.variations import adjustable, changed, solved, widened
 from cookbook.errors import ImproperPosterior, InputError, UnreliableFit
 from cookbook.exact.support import POSITIVE
@@ -45,7 +46,10 @@ def sensitivity(
     """A caller that has this analysis's posterior or `conflict` passes them, to save fits."""
     prob = probability(prob, "prob")
     if not analysis.recipe.priors and priors is not None:
-        raise InputError(f"priors is {priors!r}, but it cannot be used. {NO_PRIORS}")
+        raise InputError(
+            f"priors is {priors!r}, but the priors are inside your own PyMC model. Leave it out, "
+            "or change them there and fit it again."
+        )
     rivals, solve = _rivals(analysis, priors), partial(solved, seed=seed, progress=progress)
     posteriors, notes = {}, []
     for label, build in _neighbours(analysis).items():
@@ -63,8 +67,11 @@ def sensitivity(
     whole, notes = not notes and analysis.recipe.data.informative.any(), notes + analysis.notes
     if not posteriors:
         reason = "No prior here has a width to vary. Try others with sensitivity(priors=...)."
-        reason = "No other prior gave a posterior to compare." if adjustable(analysis) else reason
-        sentence = " ".join([reason if analysis.recipe.priors else NO_PRIORS, *notes])
+        if adjustable(analysis) or analysis.recipe.scalable:
+            reason = "No other prior gave a posterior to compare."
+        elif not analysis.recipe.priors:
+            reason = "No prior here has a width to vary."
+        sentence = " ".join([reason, *notes])
         return Sensitivity(False, sentence, checked=False, posteriors={}, **shared)  # type: ignore[arg-type]
     if fitted is None or not analysis.recipe.why_inexact:  # exact answers are set against exact
         fitted = solve(analysis)
@@ -85,6 +92,9 @@ def sensitivity(
 
 def _neighbours(analysis: Analysis) -> dict[str, Callable[[], Analysis]]:
     """Wider and narrower priors. An improper one has no width, so the other usual one is tried."""
+    if (recipe := analysis.recipe).scalable:
+        powers = {"wider": 1 / FACTOR, "narrower": FACTOR}
+        return {k: partial(replace, analysis, recipe=recipe.powered(p)) for k, p in powers.items()}
     if names := adjustable(analysis):
         factors = {"wider": FACTOR, "narrower": 1 / FACTOR}
         return {label: partial(widened, analysis, names, f) for label, f in factors.items()}
@@ -159,6 +169,7 @@ def _judge(table: pd.DataFrame, posteriors: Mapping[str, Posterior]) -> tuple[bo
         (_, original), *others = ((k, p.recipe.priors) for k, p in posteriors.items())
         tried = listed(f'"{label}"' for label, _ in others)
         varied = listed(k for k, c in original.items() if any(p.get(k) != c for _, p in others))
+        varied = varied or listed(posteriors[ORIGINAL].recipe.scalable)
         return True, (
             f"The conclusion holds under the other priors tried ({tried}, on "
             f"{varied or 'nothing'}): no median moves by more than {shift.max():.2g} posterior sd."

@@ -12,7 +12,7 @@ from cookbook.display.curves import draw_body, draw_curve, label_axes, points, w
 from cookbook.errors import InputError
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.single import single
-from cookbook.observations import Observations
+from cookbook.observations import Observations, Scenario
 from cookbook.options import probability
 from cookbook.phrases import counted
 from cookbook.posteriors.base import Posterior
@@ -23,26 +23,30 @@ _MOST_PANELS, _MOST_STACKED, _MOST_BARS = 12, 3, 120
 def plot_predictive(posterior: Posterior, prob: float = 0.95, **new_row: Any) -> Figure:
     """A panel for each new row. `new_row` holds the arguments of `predict`, such as `trials=10`."""
     wanted = inspect.signature(posterior.recipe.new_rows)
-    options = ", ".join(f"{name}=" for name in wanted.parameters)
+    named = [name for name, p in wanted.parameters.items() if p.kind is not p.POSITIONAL_ONLY]
+    options = ", ".join(f"{name}=" for name in named).replace("by_name=", "your pm.Data")
     try:
         wanted.bind(**new_row)
     except TypeError as mismatch:
         takes = ", ".join(filter(None, ["prob=", options]))
         raise InputError(f"The predictive plot takes {takes} here ({mismatch}).") from None
     rows, prob = posterior.recipe.new_rows(**new_row), probability(prob, "prob")
-    if not len(rows):
+    labels, forecast = posterior._forecaster(rows)
+    if not len(labels):
         raise InputError(f"There is no row to predict. Pass at least one, with {options}.")
-    each = [rows.take(slice(row, row + 1)) for row in range(min(len(rows), _MOST_PANELS))]
+    each = [rows.take(slice(row, row + 1)) for row in range(min(len(labels), _MOST_PANELS))]
     lines, columns = (len(each), 1) if len(each) <= _MOST_STACKED else style.grid(len(each))
     figure, axes = style.panels(lines, columns, (max(7, 3.7 * columns), 1.4 + 2.2 * lines))
-    names = None if rows.labels is None else style.distinct(rows.labels[: len(each)], 24)
+    own = isinstance(rows, Scenario)
+    unnamed = len(labels) == 1 if own else rows.labels is None
+    names = None if unnamed else style.distinct(labels[: len(each)], 24)
     subject, *others = set(map(_subject, each))
     whose = "" if others or subject.startswith("new") else f" for {subject}"
     for place, (ax, row) in enumerate(zip(axes, each, strict=False)):
-        draw_predictive(ax, single(posterior._forecast(row)[1]), prob, whose)
+        draw_predictive(ax, single(forecast(slice(place, place + 1))[1]), prob, whose)
         ax.set_xlabel(_subject(row))
         if names is not None:
-            noun = "row" if "X" in row.given else "group"
+            noun = "row" if own or "X" in row.given else "group"
             style.title(ax, f"{noun} {names[place]}\n{ax.get_title()}")
     for ax in axes[len(each) :]:
         ax.remove()
@@ -51,7 +55,7 @@ def plot_predictive(posterior: Posterior, prob: float = 0.95, **new_row: Any) ->
         for ax in figure.axes:
             ax.set_xlim(np.min(ends), np.max(ends))
     style.legend_below(figure)
-    style.note_omitted(figure, len(each), len(rows), "rows", options)
+    style.note_omitted(figure, len(each), len(labels), "rows", options)
     return figure
 
 

@@ -16,6 +16,7 @@ from cookbook.exact.marginal import Marginal
 from cookbook.exact.support import REAL
 from cookbook.options import probability
 from cookbook.posteriors.base import Posterior
+from cookbook.recipe import Parameter
 
 _MOST_NAMED = 40  # beyond this, groups go in order of their estimates, without names
 _MOST_DRAWN = 1000  # a figure has fewer pixels than this from top to bottom
@@ -29,7 +30,7 @@ def plot_forest(
     """The groups if there are any, with their raw estimates if `data`; or else the coefficients."""
     recipe, prob = posterior.recipe, probability(prob, "prob")
     names = chosen(recipe, parameters, grouped(recipe)[:1])
-    if len(names) == 1 and names[0] in grouped(recipe):
+    if len(names) == 1 and recipe.parameters.get(names[0], Parameter()).labels:
         return _plot_groups(posterior, names[0], prob, data)
     return plot_coefficients(posterior, parameters, prob)
 
@@ -69,7 +70,7 @@ def _plot_groups(posterior: Posterior, name: str, prob: float, data: bool) -> Fi
     parts = list(chunks(len(groups), _VALUES_EACH))
     found = np.hstack([_estimate(posterior.marginal(name, groups[part]), prob) for part in parts])
     legend = _legend((posterior.marginal(name, groups[part]) for part in parts), prob)
-    raw = posterior.recipe.raw_estimates() if name == grouped(posterior.recipe)[0] else None
+    raw = posterior.recipe.raw_estimates() if [name] == grouped(posterior.recipe)[:1] else None
     overall = _population(posterior, prob) if raw is not None else {}
 
     height = 1.7 + (0.36 if count < 20 else 0.26) * (count + len(overall)) if named else 6.5

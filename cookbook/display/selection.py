@@ -32,9 +32,14 @@ def spelt_out(recipe: Recipe, names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(row for some in rows for row in some))
 
 
+def usual(recipe: Recipe) -> list[str]:
+    unlisted = recipe.unlisted
+    return [name for name in recipe.parameters if name not in unlisted]
+
+
 def scalars(recipe: Recipe) -> list[str]:
     return [name for name, parameter in recipe.parameters.items() if parameter.labels is None]
 
 
 def grouped(recipe: Recipe) -> list[str]:
-    return [name for name, parameter in recipe.parameters.items() if parameter.labels]
+    return [name for name in usual(recipe) if recipe.parameters[name].labels]

@@ -4,7 +4,7 @@ Points are rows. Nothing here uses MCMC, so the weighted draws can be held again
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +50,19 @@ class Proposal:
     """Each component's share of the target, as far as it is known."""
     centres: Array
     factors: Array
+    efficiency: float = 1.0
+    """The effective size of its weighted draws over their number, when last measured."""
+    has_one_mode: bool = True
 
     @classmethod
     def around(cls, peaks: Sequence[Peak]) -> "Proposal":
         centres, factors, _ = map(np.array, zip(*peaks, strict=True))
-        return cls(special.softmax([peak.log_mass for peak in peaks]), centres, factors)
+        masses = special.softmax([peak.log_mass for peak in peaks])
+        return cls(masses, centres, factors, has_one_mode=masses.max() > 0.999)
 
     @property
-    def heaviest(self) -> tuple[Array, Array]:
+    def moments(self) -> tuple[Array, Array]:
+        """The centre and the factor of the heaviest component."""
         return self.centres[self.masses.argmax()], self.factors[self.masses.argmax()]
 
     def _sample(self, n: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
@@ -69,7 +74,7 @@ class Proposal:
         blocks = zip(self.centres, self.factors, np.split(z, np.cumsum(counts)[:-1]), strict=True)
         points = np.vstack([centre + block @ factor.T for centre, factor, block in blocks])
         offsets = points - self.centres[:, None]
-        z = z[None] if count == 1 else np.linalg.solve(self.factors, offsets.mT).mT
+        z = z[None] if count == 1 else offsets @ np.linalg.inv(self.factors).mT
         height = special.gammaln((nu + size) / 2) - special.gammaln(nu / 2)
         height += np.log(np.maximum(counts, 1e-300) / n) - size / 2 * np.log(nu * np.pi)
         height -= np.linalg.slogdet(self.factors)[1]
@@ -82,23 +87,78 @@ class Proposal:
         points, _, terms = self._sample(n, rng)
         return points, target(points) - log_sum(terms, axis=0)
 
-    def adapted(self, target: LogDensities, n: int = 1500, rounds: int = 4) -> "Proposal":
-        """With each component moved to the moments of its part of the target, if that is skewed."""
-        rng, size, proposal = np.random.default_rng(0), self.centres.shape[1], self
+    def adapted(self, target: LogDensities, rounds: int = 4) -> "Proposal":
+        """With each component moved to the moments of its part of the target, round by round."""
+        rng, size = np.random.default_rng(0), self.centres.shape[1]
+        proposal, best, n, stale = self, replace(self, efficiency=0), 1500, 0
         for _ in range(rounds):
-            _, z, terms = found = proposal._sample(n, rng)
+            points, z, terms = proposal._sample(n, rng)
             total = log_sum(terms, axis=0)
-            weights = special.softmax(target(found[0]) - total)
-            shares = np.exp(terms - total) * weights + 1e-300
-            masses = shares.sum(axis=1)
-            shares /= masses[:, None]
-            ess = 1 / (shares**2).sum(axis=1)
-            trust = (ess / (ess + 5 * size))[:, None, None]  # a few heavy draws say little
-            mean = shares[:, None] @ z
-            spread = ((z - mean).mT * shares[:, None]) @ (z - mean)
-            root = np.linalg.cholesky(trust * spread + (1 - trust) * np.eye(size))
-            centres = proposal.centres + (proposal.factors @ (trust * mean).mT)[..., 0]
-            proposal = Proposal(masses / masses.sum(), centres, proposal.factors @ root)
-            if 1 / (weights @ weights) > 0.6 * n:
+            log_weights = target(points) - total
+            if not np.isfinite(log_weights.max()):
                 break
+            efficiency = _effective(log_weights) / n
+            shares = np.exp(terms - total) * _tempered(log_weights, max(n / 10, 2 * size))
+            proposal = replace(proposal._refitted(z, shares), efficiency=efficiency)
+            stale = 0 if efficiency > 1.1 * best.efficiency or efficiency < 0.05 else stale + 1
+            best = proposal if efficiency > 0.7 * best.efficiency else best
+            if efficiency > 0.6 or stale == 3:
+                break
+            n = min(int(1.3 * n), 6000)
+        return best
+
+    def branched(self, target: LogDensities) -> "Proposal":
+        """With more components where the weights are highest, to follow a bend or a funnel."""
+        rng, proposal, n = np.random.default_rng(1), self, 3000
+        for turn in range(10):
+            points, z, terms = proposal._sample(n, rng)
+            total = log_sum(terms, axis=0)
+            log_weights = target(points) - total
+            shares = np.exp(terms - total) * _tempered(log_weights, n / 10)
+            proposal = replace(
+                proposal._refitted(z, shares), efficiency=_effective(log_weights) / n
+            )
+            if turn < 5:
+                top = log_weights.argmax()
+                nearest = proposal.factors[terms[:, top].argmax()]
+                proposal = replace(
+                    proposal,
+                    masses=np.append(0.85 * proposal.masses, 0.15),
+                    centres=np.vstack([proposal.centres, points[top]]),
+                    factors=np.vstack([proposal.factors, [nearest]]),
+                )
         return proposal
+
+    def _refitted(self, z: Array, shares: Array) -> "Proposal":
+        """Each change is shrunk by the part that noise would explain, as James and Stein's is."""
+        masses, size = shares.sum(axis=1) + 1e-300, z.shape[-1]
+        centres, factors = self.centres.copy(), self.factors.copy()
+        for k, weights in enumerate(shares / masses[:, None]):
+            if not (noise := weights @ weights) or noise > 0.2:  # too few draws to say anything
+                continue
+            mean = weights @ z[k]
+            change = (z[k] - mean).T * weights @ (z[k] - mean) - np.eye(size)
+            own = np.diag(np.diag(change))
+            change = _shrunk(own, 2 * noise * size) + _shrunk(
+                change - own, noise * size * (size - 1)
+            )
+            lengths, directions = np.linalg.eigh(np.eye(size) + change)
+            centres[k] += factors[k] @ _shrunk(mean, noise * size)
+            factors[k] = factors[k] @ (directions * np.sqrt(lengths.clip(0.01)) @ directions.T)
+        return replace(self, masses=masses / masses.sum(), centres=centres, factors=factors)
+
+
+def _shrunk(change: Array, noise: float) -> Array:
+    return change * max(0, 1 - noise / max((change**2).sum(), 1e-300))
+
+
+def _effective(log_weights: Array) -> float:
+    return 1 / np.sum(special.softmax(log_weights) ** 2)
+
+
+def _tempered(log_weights: Array, wanted: float) -> Array:
+    """The weights, to the highest power that leaves them worth the `wanted` number of draws."""
+    for power in 0.7 ** np.arange(80):
+        if _effective(power * log_weights) >= wanted:
+            break
+    return special.softmax(power * log_weights)

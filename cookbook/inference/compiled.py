@@ -11,10 +11,11 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import graph_replace, rewrite_graph
+from pytensor.graph import graph_inputs, graph_replace, rewrite_graph
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from cookbook.arrays import Array
-from cookbook.compiling import frozen, once
+from cookbook.compiling import once
 from cookbook.form import Form
 from cookbook.inference.packing import Packed, pack, unpack
 
@@ -33,15 +34,13 @@ def log_density_graph(form: Form, packed: Packed, z: Any) -> tuple[Any, Any, Any
     for axis, columns in form.slices():
         value = model.rvs_to_values[model[axis.name]]
         free = u[columns.start] if value.ndim == 0 else u[columns]
-        if value.ndim > 1:
-            free = free.reshape(model.initial_point()[value.name].shape)
         values[value] = value.type.filter_variable(free)
     density = graph_replace(model.logp(), values) + log_jacobian
     constants, table = shared[0].type("constants"), shared[1].type("table")
-    density = graph_replace(
-        density, dict(zip(shared, (constants, table), strict=True)), strict=False
-    )
-    density = frozen(density)
+    # Any other shared value, such as the length of a dim, would be a hidden argument.
+    others = (v for v in graph_inputs([density]) if isinstance(v, TensorSharedVariable))
+    data = {v: pt.constant(v.get_value()) for v in others if v not in shared}
+    density = graph_replace(density, data | {shared[0]: constants, shared[1]: table}, strict=False)
     # Stabilising before the gradient is taken keeps log(sigmoid(u)) and its kin finite far out.
     return rewrite_graph(density, include=["canonicalize", "stabilize"]), constants, table
 

@@ -6,7 +6,8 @@ import pymc as pm
 from pymc.model.transform.conditioning import remove_value_transforms
 
 from cookbook.arrays import Array
-from cookbook.compiling import apart, vectorised
+from cookbook.compiling import apart
+from cookbook.inference.lifting import vectorised
 
 
 def log_priors(model: pm.Model, variables: Mapping[str, Array]) -> dict[str, Array]:
@@ -18,5 +19,5 @@ def log_priors(model: pm.Model, variables: Mapping[str, Array]) -> dict[str, Arr
             parts = [model[name], *(p for p in model.potentials if p.name == f"{name}_prior")]
             own, *others = model.logp(parts, sum=False)
             terms.append(sum(others, own))
-        function = vectorised(model.value_vars, [], terms)
+        function = vectorised(model.value_vars, terms)
     return dict(zip(names, function(*(variables[name] for name in names)), strict=True))

@@ -175,7 +175,9 @@ class Approximation(Sampled):
         recipe = self.recipe
         if not recipe.why_inexact:
             return np.hstack([recipe.marginal(name).std() for name in names])
-        if weighted := recipe.importance(np.random.default_rng([self.seed, 2])):
+        if not isinstance(
+            weighted := recipe.importance(np.random.default_rng([self.seed, 2])), str
+        ):
             values = flatten(recipe.parameters, {name: weighted.draws[name] for name in names})[1]
             return distance.importance_sds(values, weighted.log_weights)
         return None

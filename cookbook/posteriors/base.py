@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -33,7 +33,13 @@ if TYPE_CHECKING:
     from cookbook.results.predictive import PredictiveCheck
     from cookbook.statistics import UserStatistics
 
+type Forecaster = Callable[[slice], tuple[Marginal | None, Marginal]]
+"""Gives the distributions of some rows' expected outcomes, if known, and of new outcomes."""
+
 _NODES = 1000  # about how many values stand behind one marginal, for sizing chunks
+_NO_MEAN = (
+    "PyMC has no formula for this mean, so it is the new outcomes' average, with no interval."
+)
 _NEW_GROUP = (
     "Where new_group is true, no fitted group was named, so one is drawn from the population."
 )
@@ -75,7 +81,7 @@ class Posterior(ABC):
 
     @cached_property
     def rows(self) -> dict[str, tuple[str, int | None]]:
-        """For each row of the summary, its parameter and its place among that one's groups."""
+        """For each row that can be shown, its parameter and its place among that one's groups."""
         return {
             row: (name, None if parameter.labels is None else place)
             for name, parameter in self.recipe.parameters.items()
@@ -88,15 +94,29 @@ class Posterior(ABC):
         return self.marginal(name) if place is None else self.marginal(name, place)
 
     def __iter__(self) -> Any:
-        return iter(self.rows)
+        unlisted = self.recipe.unlisted
+        return (row for row, (name, _) in self.rows.items() if name not in unlisted)
 
-    def summary(self, prob: float = 0.95, kind: str = "eti") -> pd.DataFrame:
-        """A row a parameter, unrounded. `kind` is `"eti"` (equal-tailed) or `"hdi"` (shortest)."""
+    def summary(
+        self, prob: float = 0.95, kind: str = "eti", parameters: str | Iterable[str] | None = None
+    ) -> pd.DataFrame:
+        """A row a parameter, unrounded. `kind` is `"eti"` (equal-tailed) or `"hdi"` (shortest).
+
+        `parameters` names those to show. By default they are all, but for any Deterministic of
+        your own model that has a value for each observation.
+        """
+        from cookbook.display.selection import chosen, spelt_out, usual
         from cookbook.display.tables import table
         from cookbook.progress import tracked_chunks
 
-        blocks, tied = [np.empty((5, 0))], list[bool]()
-        for name, parameter in self.recipe.parameters.items():
+        recipe, blocks, tied = self.recipe, [np.empty((5, 0))], list[bool]()
+        asked = chosen(recipe, parameters, usual(recipe))
+        shown = tuple(
+            dict.fromkeys(k if k in recipe.parameters else self.rows[k][0] for k in asked)
+        )
+        rows = spelt_out(recipe, shown)
+        for name in shown:
+            parameter = recipe.parameters[name]
             size = 1 if parameter.labels is None else len(parameter.labels)
             for part in tracked_chunks(size, _NODES, "Summarising"):
                 marginal = self.marginal(name, part)
@@ -108,46 +128,63 @@ class Posterior(ABC):
                 )
         names = ["mean", "sd", "median", *interval_names(kind, prob)]
         columns = dict(zip(names, np.hstack(blocks), strict=True))
-        ties = listed(row for row, tie in zip(self.rows, tied, strict=False) if tie)
-        notes = [f"The shortest interval is not unique for {ties}: others are as short."]
-        return table(self._annotated(columns), list(self.rows), self.notes + notes * any(tied))
+        ties = listed(row for row, tie in zip(rows, tied, strict=False) if tie)
+        notes = [f"The shortest interval is not unique for {ties}: others are as short."] * any(
+            tied
+        )
+        if parameters is None and (left := recipe.unlisted):
+            notes.append(
+                f"Not shown, as having a value for each observation: {listed(left)}. "
+                f"Ask with summary(parameters={left[0]!r})."
+            )
+        found = table(self._annotated(columns, shown), rows, self.notes + notes)
+        return found if parameters is None else found.loc[spelt_out(recipe, asked)]
 
-    def _annotated(self, columns: dict[str, Array]) -> dict[str, Array]:
+    def _annotated(self, columns: dict[str, Array], names: tuple[str, ...]) -> dict[str, Array]:
         return columns
+
+    def _forecaster(self, rows: Observations) -> tuple[Sequence[Any], Forecaster]:
+        """The rows' labels, and a function of a slice of them."""
+        labels = range(len(rows)) if rows.labels is None else rows.labels
+        return labels, lambda part: self._forecast(rows.take(part))
 
     def predict(self, *args: Any, prob: float = 0.95, **kwargs: Any) -> pd.DataFrame:
         """For each new row: the expected outcome with its interval (`mean`, `mean_lb`, `mean_ub`),
         and the sd and interval of a new observation (`sd`, `new_lb`, `new_ub`).
 
         The arguments are the recipe's: `trials=` for a coin, `exposure=` for a rate, `se=` for a
-        new school, a DataFrame for a regression.
+        new school, a DataFrame for a regression, and the names of its `pm.Data` for your own model.
         """
         from cookbook.display.tables import table
         from cookbook.progress import tracked_chunks
 
         rows, prob = self.recipe.new_rows(*args, **kwargs), probability(prob, "prob")
-        values = np.empty((6, len(rows)))
-        for part in tracked_chunks(len(rows), _NODES, "Predicting"):
-            expected, new = self._forecast(rows.take(part))
-            found = expected.mean(), *expected.interval(prob), new.std(), *new.interval(prob)
+        labels, forecast = self._forecaster(rows)
+        values, notes = np.empty((6, len(labels))), self.notes
+        for part in tracked_chunks(len(labels), _NODES, "Predicting"):
+            expected, new = forecast(part)
+            found = (expected or new).mean(), np.nan, np.nan, new.std(), *new.interval(prob)
+            if expected is None:
+                notes = [*self.notes, _NO_MEAN]
+            else:
+                found = found[0], *expected.interval(prob), *found[3:]
             values[:, part] = np.vstack(np.broadcast_arrays(*found))
         columns = dict(
             zip(("mean", "mean_lb", "mean_ub", "sd", "new_lb", "new_ub"), values, strict=True)
         )
-        notes = self.notes
         if (unseen := self.recipe.new_groups(rows)) is not None:
             columns["new_group"] = unseen
             notes = notes + [_NEW_GROUP] * bool(unseen.any())
-        return table(columns, range(len(rows)) if rows.labels is None else rows.labels, notes)
+        return table(columns, labels, notes)
 
     def predictive(self, *args: Any, **kwargs: Any) -> Marginal:
         """The whole distribution of one new observation. The arguments are those of `predict`."""
         from cookbook.exact.single import single
 
-        rows = self.recipe.new_rows(*args, **kwargs)
-        if len(rows) != 1:
-            raise InputError(f"predictive() takes one new row, not {len(rows):,}. Use predict().")
-        return single(self._forecast(rows)[1])
+        labels, forecast = self._forecaster(self.recipe.new_rows(*args, **kwargs))
+        if len(labels) != 1:
+            raise InputError(f"predictive() takes one new row, not {len(labels):,}. Use predict().")
+        return single(forecast(slice(None))[1])
 
     def shrinkage(self) -> pd.Series:
         """How far each group is pulled toward the population, from 0 (not at all) to 1."""

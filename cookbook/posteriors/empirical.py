@@ -20,6 +20,7 @@ class Empirical(Marginal):
     support: Support = REAL
     exact: Marginal | None = None
     """Consulted only for what draws cannot show: whether moments exist, and regions are unique."""
+    discrete: bool = False
 
     @property
     def family(self) -> str:
@@ -48,7 +49,7 @@ class Empirical(Marginal):
         low, high = (
             self._sorted[..., rounded(place).astype(int)] for rounded in (np.floor, np.ceil)
         )
-        return low + (high - low) * (place % 1)
+        return low + (high - low) * (np.round(place % 1) if self.discrete else place % 1)
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:
@@ -67,11 +68,14 @@ class Empirical(Marginal):
 
     def logpdf(self, x: Values) -> Values:
         with np.errstate(divide="ignore"):
+            if self.discrete:
+                return np.log((self.draws == np.expand_dims(x, -1)).mean(axis=-1))
             return np.log(np.interp(x, *self._curve, left=0, right=0))
 
     def mode(self) -> float:
-        if np.ptp(self.draws) == 0:
-            return float(self.draws[0])
+        if self.discrete or np.ptp(self.draws) == 0:
+            values, counts = np.unique(self.draws, return_counts=True)
+            return float(values[counts.argmax()])
         grid, density = self._curve
         pieces = [density[(grid >= a) & (grid <= b)].max(initial=0) for a, b in self.hpd(0.8)]
         if len(pieces) > 1 and sorted(pieces)[-2] > 0.9 * max(pieces):

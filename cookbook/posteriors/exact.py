@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exact(Posterior):
+    log_evidence_se = 0.0
+
     @property
     def title(self) -> str:
         return "Exact posterior"
@@ -28,8 +30,7 @@ class Exact(Posterior):
     @property
     def log_evidence(self) -> float | None:
         """The log probability of the data under the model. None if any prior is improper."""
-        proper = all(choice.prior.proper for choice in self.recipe.priors.values())
-        return float(self.recipe.log_normaliser) if proper else None
+        return None if self.recipe.why_no_evidence else float(self.recipe.log_normaliser)
 
     def marginal(self, name: str, groups: Groups = slice(None)) -> Marginal:
         return self.recipe.marginal(name, groups)

@@ -110,25 +110,27 @@ class Fit(Sampled):
                 recipe.marginal(name) for name in recipe.parameters if name in self.sampled
             ]
             reference = agreement.exact_reference(marginals, measures)
-        elif weighted := recipe.importance(np.random.default_rng([self.seed, 2])):
+        elif isinstance(weighted := recipe.importance(np.random.default_rng([self.seed, 2])), str):
+            reference = weighted
+        else:
             values = flatten(recipe.parameters, {k: weighted.draws[k] for k in self.sampled})[1]
             weights, k = smoothed(weighted.log_weights)
             if (failure := missed_mode(names, values, weights, measures)) is not None:
                 return failure
             reference = importance_reference(values, weights, k, measures)
-        else:
-            reference = recipe.why_inexact
         if isinstance(reference, str):
-            sentence = (
-                f"There is no exact answer and no reference to check against, because {reference}."
-            )
+            sentence = f"The fit is diagnosed only: it has no reference, because {reference}."
             return Verdict(False, sentence, checked=False)
         return agreement.compare(names, measures, reference)
 
     @cached_property
-    def _precision(self) -> dict[str, Array]:
-        """ArviZ's measures for every row of the summary, the integrated-out ones included."""
-        values, blocks = flatten(self.recipe.parameters, self.draws)[1], []
+    def _precisions(self) -> dict[tuple[str, ...], dict[str, Array]]:
+        return {}
+
+    def _precision(self, names: tuple[str, ...]) -> dict[str, Array]:
+        """ArviZ's measures for every row of these parameters, the integrated-out ones included."""
+        draws = self.sampled if set(names) <= self.sampled.keys() else self.draws
+        values, blocks = flatten({k: self.recipe.parameters[k] for k in names}, draws)[1], []
         for part in tracked_chunks(len(values), values.shape[1], "Summarising"):
             measures = self._by_chain(values[part])
             blocks.append(
@@ -136,8 +138,10 @@ class Fit(Sampled):
             )
         return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
-    def _annotated(self, columns: dict[str, Array]) -> dict[str, Array]:
+    def _annotated(self, columns: dict[str, Array], names: tuple[str, ...]) -> dict[str, Array]:
+        if names not in self._precisions:
+            self._precisions[names] = self._precision(names)
         moments = {f"mcse_{m}": np.isfinite(columns[m]) for m in ("mean", "sd")}
         return columns | {
-            k: np.where(moments.get(k, True), v, np.nan) for k, v in self._precision.items()
+            k: np.where(moments.get(k, True), v, np.nan) for k, v in self._precisions[names].items()
         }

@@ -1,19 +1,20 @@
-"""What a fit and a variational approximation share: they are known through draws."""
+"""What a fit, a reference and a variational approximation share: they are known through draws."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cookbook.arrays import Draws, draw_count
 from cookbook.exact.marginal import Marginal
 from cookbook.exact.mixture import average
-from cookbook.observations import Observations
-from cookbook.posteriors.base import Posterior, with_latent
+from cookbook.observations import Observations, Scenario
+from cookbook.posteriors.base import Forecaster, Posterior, with_latent
 from cookbook.posteriors.empirical import Empirical
 from cookbook.recipe import Groups
 
@@ -68,6 +69,17 @@ class Sampled(Posterior):
         size = draw_count(self.sampled)
         picks = slice(None) if n >= size else np.arange(n) * size // n
         return {name: values[..., picks] for name, values in self.draws.items()}
+
+    def _forecaster(self, rows: Observations) -> tuple[Sequence[Any], Forecaster]:
+        if not isinstance(rows, Scenario):
+            return super()._forecaster(rows)
+        labels, expected, new = rows.simulate(self.sampled, np.random.default_rng([self.seed, 5]))
+
+        def forecast(part: slice) -> tuple[Marginal | None, Marginal]:
+            means = None if expected is None else Empirical(expected[part].squeeze())
+            return means, Empirical(new[part].squeeze(), discrete=rows.discrete)
+
+        return labels, forecast
 
     def _forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
         draws = self.joint_draws(_FORECAST_DRAWS)

@@ -228,7 +228,7 @@ class Generalised(Regression):
         model = partial(reduced_model, **shared, **self.declared_scales())
         rows = {"X": self._used.given["X"], "y": family.y, "size": family.size}
         constant = self.penalty.log_constant + family.log_constant
-        return Form(model, self.axes(), Coordinates(*self._proposal.heaviest), rows, constant)
+        return Form(model, self.axes(), Coordinates(*self._proposal.moments), rows, constant)
 
     def importance(self, rng: np.random.Generator) -> Weighted:
         n = 10_000 if len(self._used) < _SMALL else 4000

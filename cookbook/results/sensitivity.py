@@ -42,6 +42,10 @@ class Sensitivity(Verdict):
         for label, posterior in others:
             after = posterior.recipe.priors.items()
             changes = [f"{name} ~ {choice}" for name, choice in after if choice != before.get(name)]
+            if power := getattr(posterior.recipe, "power", None):
+                changes = [
+                    f"the priors on {listed(original.recipe.scalable)}, to the power {power:g}"
+                ]
             lines.append(f"{label}: {listed(changes) or 'no change'}")
         return [*lines, str(self.conflict)]
 

@@ -15,11 +15,13 @@ from cookbook.checks.comparison import ranked
 from cookbook.checks.conflict import conflict
 from cookbook.checks.predictive import posterior_check
 from cookbook.checks.sensitivity import sensitivity
+from cookbook.display.selection import usual
 from cookbook.errors import ImproperPosterior, InputError, UnreliableFit
 from cookbook.phrases import listed
 from cookbook.posteriors.approximation import Approximation
 from cookbook.posteriors.base import Posterior
 from cookbook.posteriors.fit import Fit
+from cookbook.posteriors.reference import Reference
 from cookbook.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -94,7 +96,7 @@ class Findings:
 
     @cached_property
     def summary(self) -> Table:
-        return self.posterior.summary(self.prob, self.kind)
+        return self.posterior.summary(self.prob, self.kind, usual(self.posterior.recipe) or None)
 
     @cached_property
     def conflict(self) -> Verdict:
@@ -160,6 +162,11 @@ class Findings:
             computation = [
                 _check("Convergence", self.posterior.diagnose(), "failed"),
                 _check("Agreement", self.posterior.check(), "failed"),
+            ]
+        elif isinstance(self.posterior, Reference):
+            computation = [
+                Check("Convergence", "passed", f"{self.posterior.title}."),
+                Check("Agreement", "not checked", "This is the reference. sample() tests it."),
             ]
         else:
             computation = [

@@ -11,6 +11,7 @@ from cookbook.display.report.findings import Findings
 from cookbook.phrases import counted, listed
 from cookbook.posteriors.approximation import Approximation
 from cookbook.posteriors.fit import Fit
+from cookbook.posteriors.reference import Reference
 from cookbook.recipe import Recipe
 
 SAMPLERS = {
@@ -43,7 +44,7 @@ def reason(choice: Choice) -> str:
 def methods(findings: Findings) -> str:
     recipe, used = findings.posterior.recipe, versions()
     libraries = ["bayes-cookbook", "PyMC", "ArviZ"]
-    if not isinstance(findings.posterior, Fit | Approximation):
+    if not isinstance(findings.posterior, Fit | Approximation | Reference):
         libraries = ["bayes-cookbook", "NumPy", "SciPy"]
     elif isinstance(findings.posterior, Fit) and findings.posterior.settings.sampler == "nuts":
         libraries.insert(2, "nutpie")
@@ -90,6 +91,11 @@ def _computation(findings: Findings) -> list[str]:
             f"We approximated the posterior by {posterior.options.method} variational inference "
             f"with a normal distribution q, in {counted(len(posterior.elbo), 'step')} "
             f"(seed {posterior.seed})."
+        ]
+    elif isinstance(posterior, Reference):
+        return [
+            f"We computed the posterior without MCMC, by adaptive {posterior.title[0].lower()}"
+            f"{posterior.title[1:]}, with Pareto smoothing (seed {posterior.seed})."
         ]
     else:
         return ["We computed the posterior without sampling, in closed form or by quadrature."]

@@ -24,11 +24,13 @@ from cookbook.display.report.blocks import (
 )
 from cookbook.display.report.findings import WITHHELD, Findings, attempt
 from cookbook.display.report.methods import SAMPLERS, reason, shared_priors, versions
+from cookbook.display.selection import usual
 from cookbook.display.tables import Table, table
 from cookbook.phrases import counted, listed, told_apart
 from cookbook.posteriors.approximation import Approximation
 from cookbook.posteriors.base import interval_names
 from cookbook.posteriors.fit import Fit
+from cookbook.posteriors.reference import Reference
 
 NO_REASON = "No reason was given. Add one with why=."
 _PRIVATE = "No row of the data is in this report. For a copy with them, use report(data=True)."
@@ -93,6 +95,8 @@ def _computation(findings: Findings) -> Iterator[Block]:
             ratios = _shown(posterior.check().table, findings)
             yield from grids(ratios, "Parameter", {"sd_ratio": "q's sd / true sd"})
         yield picture(posterior.plot("elbo"), "The ELBO at each step.")
+    elif isinstance(posterior, Reference):
+        yield Text(f"{posterior.title}, with seed {posterior.seed}. There are no chains.")
     else:
         yield Text(
             "The posterior was computed in closed form or by quadrature, so it has no sampler, "
@@ -186,7 +190,7 @@ def _foremost(findings: Findings, summary: Table) -> list[int]:
 def _figure(findings: Findings) -> Block:
     """The one that suits the model. Only a density can show a highest-density interval."""
     kind = next(iter(kinds(findings.posterior)))
-    options = _parameters(findings, findings.posterior.recipe.parameters)
+    options = _parameters(findings, usual(findings.posterior.recipe))
     if kind == "posterior":
         options["interval"] = findings.kind
     elif kind in ("line", "forest"):

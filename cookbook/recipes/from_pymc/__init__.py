@@ -1,29 +1,33 @@
 """The user's own PyMC model, typically a recipe's `code()` that they have changed.
 
-Nothing is known about its posterior, so there is no exact answer to check a fit against. The chains
-are still diagnosed, and `calibrate()` tests the model and the sampler together.
+All that is known of it comes from its graph: a compiled density, its modes, and from those a
+reference by importance sampling, against which a fit is checked.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from cookbook.analysis import Analysis
 from cookbook.arrays import Array, Draws, Values, chunks
+from cookbook.compiling import apart
 from cookbook.errors import InputError
 from cookbook.exact.marginal import Marginal, Seed, Size
+from cookbook.exact.support import POSITIVE
 from cookbook.form import Axis, Form
+from cookbook.inference.hoisting import as_form
+from cookbook.inference.survey import MOST_SURVEYED, Survey, unit_coordinates
 from cookbook.layout import Layout
 from cookbook.limits import DESIGN_COLUMNS, require_room
-from cookbook.observations import Observations
+from cookbook.observations import Observations, Scenario
 from cookbook.phrases import counted, listed
-from cookbook.recipe import Parameter, Recipe
+from cookbook.recipe import Parameter, Recipe, Weighted
+from cookbook.recipes.from_pymc import new_data
 from cookbook.recipes.from_pymc.inspection import Inspection, Variable, inspect
-from cookbook.recipes.from_pymc.snapshot import observing
-from cookbook.recipes.from_pymc.summit import LogDensity, summits, survey
+from cookbook.recipes.from_pymc.snapshot import Snapshot
 from cookbook.statistics import Statistic
 
 
@@ -47,6 +51,8 @@ def from_pymc(model: object) -> Analysis:
 @dataclass(frozen=True, eq=False, repr=False)
 class FromPyMC(Recipe):
     found: Inspection
+    power: float = 1
+    """What the `scalable` priors are raised to."""
     name = "from_pymc"
     unit = "one observed value"
 
@@ -75,22 +81,44 @@ class FromPyMC(Recipe):
         return self.data
 
     @cached_property
-    def y(self) -> Array:
-        """Every outcome, with the model's own in any row that is left out."""
-        y = self.found.outcomes.y.copy()
-        y[self.data.given["row"]] = self.data.y
-        return y
+    def snapshot(self) -> Snapshot:
+        """With these outcomes, and the model's own in any row that is left out."""
+        own, rows = self.found.outcomes.y, self.data.given["row"]
+        snapshot = self.found.snapshot
+        if self.power != 1:
+            snapshot = replace(snapshot, powers=tuple((k, self.power) for k in self.scalable))
+        if np.array_equal(self.data.y, own):
+            return snapshot
+        y, left_out = own.copy(), ~np.isin(np.arange(len(own)), rows)
+        y[rows] = self.data.y
+        return replace(snapshot, y=y, left_out=left_out if left_out.any() else None)
 
-    def _observing(self) -> dict[str, Array]:
-        if len(self.data) == len(self.y):
-            return {"y": self.y}
-        kept = np.isin(np.arange(len(self.y)), self.data.given["row"])
-        return {"y": self.y, "left_out": 1.0 - kept}
+    @property
+    def scalable(self) -> list[str]:
+        return self.found.outermost
+
+    def powered(self, power: float) -> Self:
+        return replace(self, power=self.power * power)
+
+    @property
+    def why_no_evidence(self) -> str | None:
+        if self.power != 1:
+            return "its priors are raised to a power"
+        if reason := self.found.why_no_prior_draws or self.found.why_unnormalised:
+            return reason
+        if not self.snapshot.from_priors(1):
+            return "a prior cannot be drawn from, and so may be improper. Use one that can"
+        return None
+
+    @property
+    def unlisted(self) -> list[str]:
+        """Where a free variable has a value for each row too, the rows are groups, and show."""
+        rows = {shape[:1] for shape in self.layout.observed.values()} - {(), (1,)}
+        rows -= {variable.example.shape[:1] for variable in self.found.free.values()}
+        return [k for k, v in self.found.derived.items() if v.example.shape[:1] in rows]
 
     def model(self) -> partial[Any]:
-        if np.array_equal(self.data.y, self.found.outcomes.y):
-            return partial(self.found.snapshot.model)
-        return partial(observing, snapshot=self.found.snapshot, **self._observing())
+        return partial(self.snapshot.model)
 
     def source(self) -> str:
         heading = "This model is your own, so its source is the code that you wrote. In outline:"
@@ -103,9 +131,13 @@ class FromPyMC(Recipe):
 
     @property
     def row_parameters(self) -> list[str]:
-        lengths = {shape[0] for shape in self.found.snapshot.sizes.observed if shape}
+        lengths = {shape[0] for shape in self.layout.observed.values() if shape}
         variables = self.found.free | self.found.derived
-        return [k for k, v in variables.items() if (lengths | {len(self.y)}) & {*v.example.shape}]
+        return [
+            k
+            for k, v in variables.items()
+            if (lengths | {len(self.found.outcomes)}) & {*v.example.shape}
+        ]
 
     def shaped(self, draws: Draws) -> list[Array]:
         """The free variables as PyMC takes them."""
@@ -130,7 +162,7 @@ class FromPyMC(Recipe):
         return {k: v.rows(variables[k]) for k, v in (self.found.free | self.found.derived).items()}
 
     def _natural(self, u: Array) -> Draws:
-        return _named(self.found.free, self.found.snapshot.constrain()(u, self.y))
+        return _named(self.found.free, self.snapshot.constrain(u))
 
     def complete(self, draws: Draws) -> Draws:
         """The Deterministics are worked out when asked for, so the gate never meets a constant."""
@@ -139,7 +171,7 @@ class FromPyMC(Recipe):
             return draws
         free = self.shaped(draws)
         require_room(len(free[0]), sum(v.example.size for v in derived.values()))
-        return draws | _named(derived, self.found.snapshot.deterministics()(*free, self.y))
+        return draws | _named(derived, self.snapshot.deterministics(list(derived))(*free))
 
     def likelihood(self, draws: Draws, rows: Observations) -> Marginal:
         return _Outcomes(self, self.shaped(draws), rows.given["row"], self.found.discrete)
@@ -148,7 +180,7 @@ class FromPyMC(Recipe):
         if reason := self.found.why_no_prior_draws:
             raise InputError(f"Nothing can be drawn from the priors, because {reason}.")
         require_room(n, len(self.found.start))
-        return self.complete(_named(self.found.free, self.found.snapshot.simulator(False)(rng, n)))
+        return self.complete(_named(self.found.free, self.found.snapshot.simulate_priors(rng, n)))
 
     def statistics(self) -> dict[str, Statistic]:
         """With several observed variables, statistics of all outcomes together would say little."""
@@ -161,24 +193,39 @@ class FromPyMC(Recipe):
             if len(sizes) > 1
         }
 
-    def _log_density(self, priors: bool = True, jacobian: bool = True) -> LogDensity:
-        function = self.found.snapshot.log_density(priors, jacobian)
-        return lambda u: function(u, self.y)
+    def _survey_of(self, terms: list[Any]) -> Survey:
+        free, initial = self.found.free, self.snapshot.initial
+        axes = [
+            Axis(k, size=x.size if x.ndim else None) for k, x in zip(free, initial, strict=True)
+        ]
+        with apart():
+            total = sum((term.sum() for term in terms[1:]), terms[0].sum())
+            form = as_form(
+                self.snapshot.u, total, axes, unit_coordinates(len(start := self.found.start))
+            )
+        near = np.random.default_rng(0).uniform(-1, 1, (2, len(start)))
+        near = np.vstack([near, -near])
+        far = np.vstack([start + reach * near for reach in np.geomspace(3, 1e4, 8)])
+        scouts = self.snapshot.from_priors(128)
+        starts = [start, *scouts[:6], *(start + near)]
+        logs = [variable.parameter.support is POSITIVE for variable in free.values()]
+        scales = np.repeat(logs, [x.size for x in initial])
+        return Survey(replace(form, constrain=self._natural), starts, scales, [*scouts, *far])
+
+    @cached_property
+    def survey(self) -> Survey:
+        return self._survey_of(self.snapshot.terms)
 
     def form(self) -> Form:
-        snapshot = self.found.snapshot
-        shapes = zip(self.found.free, snapshot.sizes.free, strict=True)
-        return Form(
-            partial(observing, snapshot=snapshot),
-            [Axis(name, size=int(np.prod(shape)) if shape else None) for name, shape in shapes],
-            survey(self._log_density(), self.found.start),
-            rows=self._observing(),
-            constrain=self._natural,
-            tune=1000,
-        )
+        return self.survey.for_sampling()
+
+    def importance(self, rng: np.random.Generator) -> Weighted | str:
+        if (found := self.survey.weighted(4000, rng)) is None:
+            return f"importance sampling is not tried on over {MOST_SURVEYED} parameters"
+        return Weighted(self._natural(found[0]), found[1])
 
     def map(self) -> dict[str, Values]:
-        return self._peak("posterior density", self._log_density(jacobian=False))
+        return self._peak("posterior density", None)
 
     def mle(self) -> dict[str, Values]:
         if self.found.layered or not self.found.observed:
@@ -186,37 +233,54 @@ class FromPyMC(Recipe):
                 "The likelihood cannot be told from the priors in a model with levels, a "
                 "pm.Potential or no data. Use map() or sample()."
             )
-        return self._peak("likelihood", self._log_density(priors=False, jacobian=False))
+        return self._peak("likelihood", self.snapshot.own.observed_RVs)
 
-    def _peak(self, what: str, density: LogDensity) -> dict[str, Values]:
+    def _peak(self, what: str, variables: list[Any] | None) -> dict[str, Values]:
         if (size := len(self.found.start)) > DESIGN_COLUMNS:
             raise InputError(
                 f"A mode is sought for up to {DESIGN_COLUMNS:,} parameters, and this model has "
                 f"{size:,}. Use sample(), or pm.find_MAP."
             )
-        peaks = summits(density, self.found.start)
-        heights = [density(peak.point)[0] for peak in peaks]
-        if not peaks or (len(peaks) > 1 and heights[0] - heights[1] < 1e-6):
+        with apart():
+            terms = self.snapshot.in_u(self.snapshot.own.logp(variables, jacobian=False, sum=False))
+        peaks = self._survey_of(terms).peaks
+        if not peaks or (len(peaks) > 1 and peaks[0].height - peaks[1].height < 1e-6):
             raise InputError(
                 f"No single finite mode of the {what} was found: it may rise towards a bound, as "
                 "in a funnel, or have a ridge, a corner or equal peaks. Use sample()."
             )
-        return {k: v[..., 0] for k, v in self.complete(self._natural(peaks[0].point[None])).items()}
+        return {
+            k: v[..., 0] for k, v in self.complete(self._natural(peaks[0].centre[None])).items()
+        }
 
     def data_arguments(self) -> dict[str, Any]:
         return {"model": self.model()()}
 
-    def joined(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise InputError(
-            "update() cannot tell where new data go in your own model. Build it on all of the "
-            "data, and pass it to cb.from_pymc again."
-        )
+    def joined(
+        self, rows: Any = (), /, coords: Any = None, **data: Any
+    ) -> tuple[dict[str, Any], int]:  # type: ignore[override]
+        return {"model": new_data.extended(self.snapshot, _by_name(rows, data), coords or {})}, 0
 
-    def new_rows(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def new_rows(self, rows: Any = (), /, **by_name: Any) -> Scenario:  # type: ignore[override]
+        given = _by_name(rows, by_name)
+        found = new_data.read(self.snapshot.own, given) if given else {}
+        index = getattr(rows, "index", None) if hasattr(rows, "columns") else None
+
+        def simulate(draws: Draws, rng: np.random.Generator) -> tuple[Any, Array | None, Array]:
+            labels, *values = new_data.forecast(self.snapshot, found, self.shaped(draws), rng)
+            plain = index is not None and labels == list(range(len(index)))
+            return index if plain else labels, *values  # type: ignore[return-value]
+
+        return Scenario(self.observations.y[:0], simulate=simulate, discrete=self.found.discrete)
+
+
+def _by_name(rows: Any, data: dict[str, Any]) -> dict[str, Any]:
+    if not (hasattr(rows, "keys") or (isinstance(rows, tuple) and not rows)):
         raise InputError(
-            "predict() cannot tell where new data go in your own model. Use pm.set_data and "
-            "pm.sample_posterior_predictive, or ppc() for the rows that were observed."
+            "Give new data by the names of the model's pm.Data, as in x=[1, 2], or as a dict or a "
+            "DataFrame with those names."
         )
+    return dict(rows) | data
 
 
 def _named(variables: Mapping[str, Variable], values: list[Array]) -> Draws:
@@ -237,28 +301,27 @@ class _Outcomes(Marginal):
     discrete: bool = False
 
     def logpdf(self, x: Values) -> Values:
-        found, y = self.recipe.found, self.recipe.y.copy()
+        found, snapshot = self.recipe.found, self.recipe.snapshot
         if found.multivariate:
             raise InputError(
                 f"The values of {listed(found.multivariate)} have a joint density and none of "
                 "their own, so they cannot be scored one by one. Use ppc(), or az.loo on "
                 "pm.compute_log_likelihood."
             )
-        y[self.rows] = np.ravel(x)
-        start, stop = self.rows.min(), self.rows.max() + 1
-        terms = found.snapshot.pointwise()
-        return np.hstack(
-            [terms(*free, y, start, stop)[0].T[self.rows - start] for free in self._chunks()]
-        )
+        y = (found.outcomes.y if snapshot.y is None else snapshot.y).copy()
+        if not np.array_equal(y[self.rows], np.ravel(x)):
+            y[self.rows] = np.ravel(x)
+            snapshot = replace(snapshot, y=y)
+        return np.hstack([snapshot.pointwise(*free)[0].T[self.rows] for free in self._chunks()])
 
     def rvs(self, size: Size = None, seed: Seed = None) -> Array:
-        simulate, rng = self.recipe.found.snapshot.simulator(True), np.random.default_rng(seed)
+        simulate, rng = self.recipe.found.snapshot.simulate_outcomes, np.random.default_rng(seed)
         return np.hstack(
             [simulate(rng, len(free[0]), *free)[0].T[self.rows] for free in self._chunks()]
         )
 
     def _chunks(self) -> list[list[Array]]:
-        parts = chunks(len(self.free[0]), len(self.recipe.y))
+        parts = chunks(len(self.free[0]), len(self.recipe.found.outcomes))
         return [[values[part] for values in self.free] for part in parts]
 
     def _unknown(self, *args: Any, **kwargs: Any) -> NoReturn:

@@ -1,29 +1,32 @@
 """Reads a user's PyMC model: what it reports, what it observes, and whether it can be sampled."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
 import pymc as pm
-import pytensor
 from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_constants
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.transforms import _default_transform
 from pymc.printing import str_for_model
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import ancestors
+from pytensor.graph.traversal import toposort
+from pytensor.scalar import Mul
+from pytensor.tensor.math import Dot
 
 from cookbook.arrays import Array
 from cookbook.compiling import apart, numpy_mode, require_cache
 from cookbook.errors import InputError
 from cookbook.exact.support import POSITIVE, REAL, UNIT
+from cookbook.inference.lifting import function
 from cookbook.inputs import Label
 from cookbook.layout import Layout
 from cookbook.observations import Observations
 from cookbook.recipe import Parameter
-from cookbook.recipes.from_pymc.snapshot import Sizes, Snapshot
+from cookbook.recipes.from_pymc.snapshot import Snapshot, outcomes
 
 
 class Variable(NamedTuple):
@@ -60,7 +63,10 @@ class Inspection:
     multivariate: list[str]
     layered: bool
     """Whether it has more to it than separate priors and a likelihood."""
+    outermost: list[str]
+    """The free variables whose priors were chosen outright: not groups, nor their offsets."""
     why_no_prior_draws: str | None
+    why_unnormalised: str | None
     why_no_replicates: str | None
     layout: Layout
 
@@ -73,26 +79,17 @@ def inspect(given: object) -> Inspection:
         )
     _require_samplable(given.root)
     require_cache()
-    with apart(), pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
-        pickled = cloudpickle.dumps(given.root)
-        model = cloudpickle.loads(pickled)
-        point = model.initial_point(random_seed=0)
-        ys = [np.asarray(model.rvs_to_values[rv].eval(), float) for rv in model.observed_RVs]
-        terms = model.compile_fn(
-            model.logp(sum=False),
-            inputs=model.value_vars,
-            on_unused_input="ignore",
-            mode=numpy_mode(),
-        )(point)
+    snapshot = Snapshot(cloudpickle.dumps(given.root))
+    model, ys = snapshot.own, outcomes(snapshot.own)
+    start, y = (np.concatenate([[], *(x.ravel() for x in xs)]) for xs in (snapshot.initial, ys))
+    terms = function([snapshot.u], snapshot.terms)(start)
     _require_possible(model, terms, ys)
-    values = [point[value.name] for value in model.value_vars]
-    snapshot = Snapshot(pickled, Sizes(*(tuple(x.shape for x in xs) for xs in (values, ys))))
-    start, y = (np.concatenate([[], *(x.ravel() for x in xs)]) for xs in (values, ys))
 
     # A few points are enough to tell which elements move.
     steps = np.random.default_rng(0).uniform(-1, 1, (4, len(start)))
-    free = snapshot.constrain()(start + steps * (1 + 1e-6 * np.abs(start)), y)
-    derived = snapshot.deterministics()(*free, y) if model.deterministics else []
+    free = snapshot.constrain(start + steps * (1 + 1e-6 * np.abs(start)))
+    names = [variable.name for variable in model.deterministics]
+    derived = snapshot.deterministics(names)(*free) if names else []
     observed = list(zip(model.observed_RVs, ys, terms[len(free) :], strict=False))
     named = len(ys) == 1 and ys[0].ndim == 1 and model.named_vars_to_dims.get(observed[0][0].name)
     labels = _labels(model, observed[0][0].name, y.shape) if named else None
@@ -111,7 +108,9 @@ def inspect(given: object) -> Inspection:
         multivariate=[rv.name for rv, values, term in observed if term.size != values.size],
         layered=bool(model.potentials)
         or any(_parents(rv, model.free_RVs) for rv in model.free_RVs),
+        outermost=_outermost(model),
         why_no_prior_draws=_why_no_prior_draws(model),
+        why_unnormalised=_why_unnormalised(model),
         why_no_replicates=_why_no_replicates(model),
         layout=_layout(model, ys, [x[0] for x in (*free, *derived)]),
     )
@@ -145,14 +144,14 @@ def _require_samplable(model: pm.Model) -> None:
 
 
 def _require_possible(model: pm.Model, terms: list[Array], ys: list[Array]) -> None:
-    outcomes = dict(zip(model.observed_RVs, ys, strict=True))
+    data = dict(zip(model.observed_RVs, ys, strict=True))
     for variable, term in zip(model.basic_RVs + model.potentials, terms, strict=True):
         if np.isfinite(term).all():
             continue
         place = tuple(np.argwhere(~np.isfinite(term))[0].tolist())
         culprit = variable.name + (str(list(place)) if place else "")
-        if variable in outcomes and outcomes[variable].shape == term.shape:
-            culprit += f", which is {outcomes[variable][place]:g},"
+        if variable in data and data[variable].shape == term.shape:
+            culprit += f", which is {data[variable][place]:g},"
         raise InputError(
             f"{culprit} is impossible at the model's starting point: its log density is "
             f"{term[place]}. Check the data and the distribution's arguments; if they are right, "
@@ -195,6 +194,34 @@ def _lines(model: pm.Model) -> dict[str, str]:
 
 def _parents(rv: Any, among: list[Any]) -> set[Any]:
     return set(ancestors(rv.owner.inputs)) & set(among)
+
+
+def _outermost(model: pm.Model) -> list[str]:
+    """An offset is a vector that another parameter scales, as `z` is in `mu + tau * z`."""
+    free, offsets = model.free_RVs, set()
+    if any(rv.ndim for rv in free):
+        for node in toposort(model.observed_RVs, free):
+            op = getattr(node.op, "scalar_op", getattr(node.op, "core_op", node.op))
+            if isinstance(op, Mul | Dot):
+                sides = [set(ancestors([side], free)) & set(free) for side in node.inputs]
+                for side, other in permutations(sides, 2):
+                    offsets |= side if len(side) == 1 and other - side else set()
+    normals = (pm.Normal, pm.ZeroSumNormal)
+    return [
+        rv.name
+        for rv in free
+        if not (rv in offsets and rv.ndim and isinstance(rv.owner.op, normals))
+        and not (isinstance(rv.owner.op, (pm.Flat, pm.HalfFlat, pm.Uniform)) or _parents(rv, free))
+    ]
+
+
+def _why_unnormalised(model: pm.Model) -> str | None:
+    """Samplers need no constants, so only these transforms are trusted to have theirs right."""
+    for rv in model.free_RVs:
+        name = getattr(model.rvs_to_transforms[rv], "name", None)
+        if name not in (None, "log", "logodds", "interval", "simplex", "zerosum"):
+            return f"the density of {rv.name} under PyMC's {name} transform may not sum to 1"
+    return None
 
 
 def _why_no_prior_draws(model: pm.Model) -> str | None:

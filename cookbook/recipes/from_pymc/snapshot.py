@@ -5,141 +5,179 @@ All its outcomes are laid end to end in one vector `y`, and all its free values 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import cloudpickle
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
-from pytensor.graph import graph_replace, rewrite_graph
+from pytensor import shared
+from pytensor.graph import graph_replace
 
 from cookbook.arrays import Array
-from cookbook.compiling import PYTENSOR, frozen, numpy_mode, once, vectorised
+from cookbook.compiling import PYTENSOR, apart, numpy_mode
+from cookbook.inference.lifting import function, vectorised
+from cookbook.pickling import without_caches
 
-type Shapes = tuple[tuple[int, ...], ...]
-
-
-class Sizes(NamedTuple):
-    free: Shapes
-    """On the free scale, where a simplex is one shorter."""
-    observed: Shapes
+type Function = Callable[..., list[Array]]
 
 
-def _once(build: Callable[..., Any]) -> Callable[..., Any]:
-    """Equal snapshots share what is built, so a worker compiles for the first copy it is sent."""
-
-    @wraps(build)
-    def built(*arguments: Any) -> Any:
-        return once((build.__name__, *arguments), lambda: build(*arguments), progress=False)
-
-    return built
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
     """Held as bytes, which no later edit can reach and any executor can send. Never put on disk."""
 
     pickled: bytes
-    sizes: Sizes
+    y: Array | None = None
+    """Outcomes in place of the model's own."""
+    left_out: Array | None = None
+    """Which outcomes do not count."""
+    powers: tuple[tuple[str, float], ...] = ()
+    """Free variables whose priors are raised to a power."""
 
     def model(self) -> pm.Model:
-        return cloudpickle.loads(self.pickled)
+        """A fresh copy."""
+        model = cloudpickle.loads(self.pickled)
+        if self.y is not None:
+            shapes = [values.shape for values in outcomes(model)]
+            for rv, part in zip(model.observed_RVs, _split(self.y, shapes), strict=True):
+                value = pt.constant(part.astype(rv.dtype), name=rv.name)
+                model.rvs_to_values[rv], model.values_to_rvs[value] = value, rv
+        with apart(), model:
+            if self.left_out is not None:
+                pm.Potential("left_out_", -pt.where(self.left_out, _terms(model), 0).sum())
+            for name, power in self.powers:
+                extra = shared(power - 1.0)  # as data, so that all powers are compiled as one
+                pm.Potential(f"{name}_powered_prior", extra * pm.logp(model[name], model[name]))
+        return model
 
-    @_once
-    def log_density(self, priors: bool, jacobian: bool) -> Callable[[Array, Array], Any]:
-        """(u, y) to the log density and its gradient."""
-        u, y = pt.vector("u"), pt.vector("y")
-        model = observing(self, y)
-        total = model.logp(None if priors else model.observed_RVs, jacobian=jacobian)
-        total = frozen(graph_replace(total, self._values(model, u), strict=False))
-        total = rewrite_graph(total, include=["canonicalize", "stabilize"])
-        outputs = [total, pt.grad(total, u, disconnected_inputs="ignore")]
-        return pm.compile([u, y], outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+    @cached_property
+    def own(self) -> pm.Model:
+        """The copy that the graphs below are built on, which is never changed or handed out."""
+        return self.model()
 
-    @_once
-    def constrain(self) -> Callable[..., list[Array]]:
-        """(u, y) to the free variables. Here and below, draws run along the first axis."""
-        u, y = pt.vector("u"), pt.vector("y")
-        model = observing(self, y)
-        natural = model.replace_rvs_by_values(model.free_RVs)
-        values = self._values(model, u)
-        natural = [
-            values[v] if v in values else graph_replace(v, values, strict=False) for v in natural
-        ]
-        return vectorised([u], [y], natural)
+    def _initial(self, strategy: str) -> Function:
+        model = self.own
+        with apart():
+            values = make_initial_point_expression(
+                free_rvs=model.free_RVs,
+                rvs_to_transforms=model.rvs_to_transforms,
+                initval_strategies=model.rvs_to_initial_values if strategy != "prior" else {},
+                default_strategy=strategy,
+                return_transformed=True,
+            )
+            return function([], values)
 
-    @_once
-    def deterministics(self) -> Callable[..., list[Array]]:
-        """(*free variables, y) to the Deterministics."""
-        model, free, y = self._untransformed()
-        return vectorised(free, [y], model.replace_rvs_by_values(model.deterministics))
+    @cached_property
+    def initial(self) -> list[Array]:
+        """The value at which PyMC starts each free variable, on the free scale."""
+        return self._initial("support_point")()
 
-    @_once
-    def pointwise(self) -> Callable[..., list[Array]]:
-        """(*free variables, y, start, stop) to the log likelihoods of y[start:stop]."""
-        model, free, y = self._untransformed()
-        start, stop = pt.lscalars("start", "stop")
-        return vectorised(free, [y, start, stop], [_terms(model)[start:stop]])
+    def from_priors(self, n: int) -> list[Array]:
+        """A few vectors `u`, or none if the priors cannot be drawn from."""
+        draw, rng = self._initial("prior"), np.random.default_rng(0)
+        try:
+            return [np.concatenate([x.ravel() for x in draw(rng=rng)]) for _ in range(n)]
+        except (NotImplementedError, ValueError):  # a flat prior; or a vague one that overflows
+            return []
 
-    @_once
-    def simulator(self, outcomes: bool) -> Callable[..., list[Array]]:
-        """(rng, n, *free variables) to `n` draws of the outcomes, or (rng, n) to the priors'."""
+    @cached_property
+    def u(self) -> Any:
+        return pt.vector("u", shape=(sum(x.size for x in self.initial),), dtype="float64")
+
+    def in_u(self, graphs: Sequence[Any]) -> list[Any]:
+        """Graphs of the model's value variables, as graphs of `u`."""
+        parts = zip(
+            self.own.value_vars, _split(self.u, [x.shape for x in self.initial]), strict=True
+        )
+        values = {value: value.type.filter_variable(part) for value, part in parts}
+        return graph_replace([graph.copy() for graph in graphs], values, strict=False)
+
+    @cached_property
+    def terms(self) -> list[Any]:
+        """Of the log density in `u`: the free variables', the observed ones', the Potentials'."""
+        with apart():
+            return self.in_u(self.own.logp(sum=False))
+
+    @cached_property
+    def constrain(self) -> Function:
+        """From `u` to the free variables. Here and below, draws run along the first axis."""
+        with apart():
+            return vectorised(
+                [self.u], self.in_u(self.own.replace_rvs_by_values(self.own.free_RVs))
+            )
+
+    @cached_property
+    def _untransformed(self) -> pm.Model:
         model = self.model()
-        free = {rv: rv.type() for rv in model.free_RVs if outcomes}
-        outputs = (
-            graph_replace([_joined(model.observed_RVs)], free, strict=False)
-            if outcomes
-            else model.free_RVs
-        )
-        function = pm.compile(
-            list(free.values()), outputs, mode=numpy_mode(), on_unused_input="ignore"
-        )
-        generators = find_rng_nodes(outputs)
-
-        def simulate(rng: np.random.Generator, n: int, *given: Array) -> list[Array]:
-            with PYTENSOR, np.errstate(all="ignore"):
-                reseed_rngs(generators, int(rng.integers(2**63)))
-                # One at a time, because mixtures and censored variables cannot be vectorised.
-                draws = [function(*(values[i] for values in given)) for i in range(n)]
-            return [np.array(values, float) for values in zip(*draws, strict=True)]
-
-        return simulate
-
-    def _values(self, model: pm.Model, u: Any) -> dict[Any, Any]:
-        parts = zip(model.value_vars, _split(u, self.sizes.free), strict=True)
-        return {
-            value: value.type.filter_variable(part.astype(value.dtype)) for value, part in parts
-        }
-
-    def _untransformed(self) -> tuple[pm.Model, list[Any], Any]:
-        model = observing(self, y := pt.vector("y"))
         for rv in model.free_RVs:
             model.rvs_to_values[rv], model.rvs_to_transforms[rv] = rv.type(rv.name), None
-        return model, [model.rvs_to_values[rv] for rv in model.free_RVs], y
+        return model
+
+    def deterministics(self, names: Sequence[str]) -> Function:
+        """From the free variables to these Deterministics."""
+        with apart():
+            model = self._untransformed
+            return vectorised(
+                model.value_vars, model.replace_rvs_by_values([model[k] for k in names])
+            )
+
+    @cached_property
+    def pointwise(self) -> Function:
+        """From the free variables to the log likelihood of each outcome."""
+        with apart():
+            return vectorised(self._untransformed.value_vars, [_terms(self._untransformed)])
+
+    @cached_property
+    def simulate_outcomes(self) -> Function:
+        return simulator(self.own.free_RVs, [joined(self.own.observed_RVs)])
+
+    @cached_property
+    def simulate_priors(self) -> Function:
+        return simulator([], self.own.free_RVs)
+
+    __getstate__ = without_caches
 
 
-def observing(snapshot: Snapshot, y: Any, left_out: Any = None) -> pm.Model:
-    """A fresh copy of the model with the outcomes `y`, less those where `left_out` is 1."""
-    model = snapshot.model()
-    for rv, part in zip(model.observed_RVs, _split(y, snapshot.sizes.observed), strict=True):
-        value = pt.as_tensor(part.astype(rv.dtype), name=rv.name)
-        model.rvs_to_values[rv], model.values_to_rvs[value] = value, rv
-    if left_out is not None:
-        with model:
-            pm.Potential("left_out_", -pt.where(left_out, _terms(model), 0).sum())
-    return model
+def outcomes(model: pm.Model) -> list[Array]:
+    """The data of each observed variable."""
+    values = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    return [np.asarray(y, float) for y in function([], values)()] if values else []
 
 
-def _split(vector: Any, shapes: Shapes) -> list[Any]:
+def simulator(given: Sequence[Any], wanted: Sequence[Any]) -> Function:
+    """From (rng, n, `n` values of each variable that is `given`) to `n` draws of those `wanted`."""
+    with apart():
+        inputs = {rv: rv.type() for rv in given}
+        outputs = graph_replace(wanted, inputs, strict=False)
+        compiled = pm.compile(
+            [*inputs.values()], outputs, mode=numpy_mode(), on_unused_input="ignore"
+        )
+    generators = find_rng_nodes(outputs)
+
+    def simulate(rng: np.random.Generator, n: int, *given: Array) -> list[Array]:
+        with PYTENSOR, np.errstate(all="ignore"):
+            reseed_rngs(generators, int(rng.integers(2**63)))
+            # One at a time, because mixtures and censored variables cannot be vectorised.
+            draws = [compiled(*(values[i] for values in given)) for i in range(n)]
+        return [np.array(values, float) for values in zip(*draws, strict=True)]
+
+    return simulate
+
+
+def _split(vector: Any, shapes: Sequence[tuple[int, ...]]) -> list[Any]:
     ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in shapes)]).tolist()
-    return [vector[ends[i] : ends[i + 1]].reshape(shape) for i, shape in enumerate(shapes)]
+    return [
+        vector[ends[i] : ends[i + 1]].reshape(shape) if shape else vector[ends[i]]
+        for i, shape in enumerate(shapes)
+    ]
 
 
-def _joined(parts: Sequence[Any]) -> Any:
+def joined(parts: Sequence[Any]) -> Any:
     return pt.concatenate([part.ravel() for part in parts])
 
 
 def _terms(model: pm.Model) -> Any:
-    return _joined(model.logp(model.observed_RVs, sum=False))
+    return joined(model.logp(model.observed_RVs, sum=False))

@@ -47,8 +47,9 @@ def render(figure):
 
 @pytest.fixture(scope="module")
 def funnel():
+    """Its steps are long, since at the usual size so short a run may never diverge."""
     options = {"draws": 300, "tune": 300, "seed": 1, "strict": False, "progress": False}
-    return schools(AWKWARD).sample(form="centred", **options)
+    return schools(AWKWARD).sample(form="centred", target_accept=0.3, **options)
 
 
 def test_the_three_curves_and_the_band_are_those_of_bayes_rule():

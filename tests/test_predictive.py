@@ -131,9 +131,16 @@ def test_refusals(call, message):
 
 
 def test_a_close_call_does_not_hang_on_the_seed():
-    """The skewness of these residuals has a tail probability of 0.007, and the limit is 0.0125."""
-    exact = cb.regression("dist ~ 0 + speed + I(speed**2)", cb.datasets.cars()).exact()
-    assert not any(exact.ppc(seed=seed).ok for seed in range(8))
+    """The skewness of these residuals has a tail probability of 0.007, and the limit is 0.0125.
+
+    The gap is 1.5 Monte Carlo errors with 1,000 data sets, and 8 with 30,000.
+    """
+    slopes = {"speed": cb.Normal(1.5, 0.75), "I(speed ** 2)": cb.Normal(0.08, 0.05)}
+    formula, cars = "dist ~ 0 + speed + I(speed ** 2)", cb.datasets.cars()
+    exact = cb.regression(formula, cars, slopes=slopes, sigma=cb.HalfNormal(20)).exact()
+    checks = [exact.ppc(seed=seed) for seed in range(8)]
+    assert all(check.failed for check in checks)
+    assert any("30,000 data sets" in check.sentence for check in checks)
 
 
 def sleep_study(slope_sd, noise_ratio=1):

@@ -51,22 +51,27 @@ def planted(kind):
 
 @pytest.mark.parametrize("name", [name for name in CASES if name != "from_pymc"])
 def test_each_recipe_is_calibrated(name):
+    """A sound recipe fails 1 calibration in 100, so an alarm must recur in a larger, fresh one."""
     build, priors = CASES[name]
     result = build(**priors).calibrate(12, seed=1)
+    if not result.ok:
+        result = build(**priors).calibrate(100, seed=2)
     assert result.ok, result
     assert result.table.index[-1] == "log likelihood"
 
 
 def test_a_posterior_that_is_too_narrow_is_caught():
-    result = planted(Doubled).calibrate(150, seed=1)
+    """Its 95% intervals cover 84%, which with 500 runs is 4 standard errors under the bound."""
+    result = planted(Doubled).calibrate(500, seed=1)
     assert not result.ok and not result.failures
     assert "Not calibrated" in result.sentence
-    assert result.table.loc["p", "coverage95"] < stats.binom.ppf(0.001, 150, 0.95) / 150
+    assert result.table.loc["p", "coverage95"] < stats.binom.ppf(0.001, 500, 0.95) / 500
 
 
 def test_a_fit_that_ignores_the_data_is_caught_by_the_log_likelihood():
     result = planted(Deaf).calibrate(50, seed=1)
-    assert result.table["uniform"].to_dict() == {"p": True, "log likelihood": False}
+    assert not result.ok and not result.table.loc["log likelihood", "uniform"]
+    assert result.table.loc["p", "p_value"] > 1e-4  # "uniform" is false for 1 seed in 200
     titles = [ax.get_title() for ax in result.plot().axes]
     assert [title.split(" (")[0] for title in titles] == ["p", "log likelihood"]
 

@@ -454,7 +454,12 @@ def test_pymc_and_arviz_work_on_every_fit(name):
     loo = az.loo(tree, var_name=first, pointwise=True)
     sound = loo.pareto_k.values.ravel() < 0.5
     expected = fit.loo().elpd_i.values[: len(sound)]
-    assert loo.elpd_i.values.ravel()[sound] == pytest.approx(expected[sound], abs=0.05)
+    # Each score is minus the log of a mean weight, so its error is that mean's relative error.
+    weights = np.exp(-tree["log_likelihood"][first])
+    mcse = (az.mcse(weights.to_dataset())[first] / weights.mean(["chain", "draw"])).values.ravel()
+    gaps = np.abs(loo.elpd_i.values.ravel() - expected)
+    allowed = 5 * np.sqrt(2) * mcse + 1e-8  # both are estimates, and a row may hardly vary
+    np.testing.assert_array_less(gaps[sound], allowed[sound])
     assert az.loo_pit(tree, var_names=first)[first].pipe(lambda p: ((p >= 0) & (p <= 1)).all())
     figure = az.plot_ppc_dist(tree, var_names=first, backend="matplotlib").get_viz("figure")
     assert figure.axes[0].lines

@@ -162,7 +162,7 @@ def test_complete_pooling_needs_no_prior_on_tau():
         (cb.coin(7, 10), r"\(default\)"),
         (cb.normal_mean([1, 2], 1, cb.Flat()), "improper"),
         (cb.coin(6, 10, cb.Beta(1, 1)), "outcomes differ"),
-        (cb.regression("dist ~ speed", CARS, family="poisson"), "no exact evidence"),
+        (cb.regression("dist ~ speed", CARS, family="poisson"), "improper"),
         (0.5, "an analysis or a posterior"),
     ],
 )

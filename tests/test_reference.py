@@ -139,10 +139,13 @@ def test_with_no_usable_reference_a_fit_is_diagnosed_only():
 @pytest.mark.parametrize("seed", range(5))
 def test_a_posterior_that_does_not_exist_has_no_reference(seed):
     with pm.Model() as ridge:
-        pm.Normal("y", pm.Flat("box") + pm.Flat("contents"), observed=Y)
+        pm.Normal("y", pm.Flat("box") + pm.Flat("contents"), observed=Y[seed:] + seed)
     with pm.Model() as separated:
         pm.Bernoulli("y", logit_p=pm.Flat("b") * (Y - 2), observed=Y > 2)
-    for model in (ridge, separated):
+    with pm.Model() as unused:
+        pm.Normal("y", pm.Normal("mu", seed), observed=Y)
+        pm.HalfFlat("sigma")
+    for model in (ridge, separated, unused):
         with pytest.raises(cb.UnreliableFit):
             cb.from_pymc(model).reference(seed)
 

@@ -156,11 +156,11 @@ def test_a_variational_report(coin):
     assert "KL" in report.verdict.table.loc["Agreement", "detail"]
 
 
-def test_your_own_model_is_not_said_to_agree():
+def test_your_own_model_is_checked_for_all_but_prior_conflict():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 10), 1, observed=np.array([1.2, 0.4, 2.0]))
     report = cb.from_pymc(model).sample(seed=1).report()
-    assert "Not checked: agreement, prior conflict and prior sensitivity" in report.verdict.sentence
+    assert "Not checked: prior conflict." in report.verdict.sentence
     assert "mu ~ Normal(0, 10)" in report.methods
 
 

@@ -85,13 +85,13 @@ def test_a_model_with_no_exact_answer_is_sampled():
     assert result.ok
 
 
-def test_the_priors_of_a_pymc_model_cannot_be_varied():
+def test_a_pymc_model_with_only_flat_priors_has_none_to_vary():
     with pm.Model() as model:
-        pm.Normal("y", pm.Normal("mu"), observed=[1.0])
+        pm.Normal("y", pm.Flat("mu"), observed=[1.0])
     result = cb.from_pymc(model).sensitivity()
     assert not result.checked
     assert not result.conflict.checked
-    assert "your own PyMC model" in result.sentence
+    assert "No prior here has a width" in result.sentence
 
 
 @pytest.mark.parametrize(

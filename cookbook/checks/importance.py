@@ -9,6 +9,8 @@ from cookbook.checks.diagnostics import ESS, Measures
 from cookbook.verdict import Verdict
 
 GOOD_K = 0.7
+# When fewer of the draws count, k may see only how they miss a narrow ridge, and not its length.
+_LEAST_SHARE = 0.05
 
 
 def smoothed(log_weights: Array) -> tuple[Array, float]:
@@ -24,7 +26,8 @@ def smoothed(log_weights: Array) -> tuple[Array, float]:
 def quality(weights: Array, k: float) -> tuple[bool, str]:
     """Whether the weights can be trusted, and the measures that say so."""
     ess = 1 / (weights @ weights)
-    return bool(k < GOOD_K and ess >= ESS), f"Pareto k {k:.2f}, effective size {ess:,.0f}"
+    enough = ess >= max(ESS, _LEAST_SHARE * len(weights))
+    return bool(k < GOOD_K and enough), f"Pareto k {k:.2f}, effective size {ess:,.0f}"
 
 
 def missed_mode(

@@ -114,6 +114,8 @@ class Proposal:
             points, z, terms = proposal._sample(n, rng)
             total = log_sum(terms, axis=0)
             log_weights = target(points) - total
+            if not np.isfinite(log_weights.max()):
+                break
             shares = np.exp(terms - total) * _tempered(log_weights, n / 10)
             proposal = replace(
                 proposal._refitted(z, shares), efficiency=_effective(log_weights) / n
@@ -134,7 +136,7 @@ class Proposal:
         masses, size = shares.sum(axis=1) + 1e-300, z.shape[-1]
         centres, factors = self.centres.copy(), self.factors.copy()
         for k, weights in enumerate(shares / masses[:, None]):
-            if not (noise := weights @ weights) or noise > 0.2:  # too few draws to say anything
+            if not 0 < (noise := weights @ weights) < 0.2:  # too few draws to say anything
                 continue
             mean = weights @ z[k]
             change = (z[k] - mean).T * weights @ (z[k] - mean) - np.eye(size)
@@ -144,7 +146,10 @@ class Proposal:
             )
             lengths, directions = np.linalg.eigh(np.eye(size) + change)
             centres[k] += factors[k] @ _shrunk(mean, noise * size)
-            factors[k] = factors[k] @ (directions * np.sqrt(lengths.clip(0.01)) @ directions.T)
+            factor = factors[k] @ (directions * np.sqrt(lengths.clip(0.01)) @ directions.T)
+            # Along an endless ridge it would stretch until it had no inverse.
+            if np.linalg.cond(factor / np.abs(factor).max(axis=1, keepdims=True)) < 1e12:
+                factors[k] = factor
         return replace(self, masses=masses / masses.sum(), centres=centres, factors=factors)
 
 

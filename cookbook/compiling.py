@@ -65,8 +65,11 @@ def apart() -> Iterator[None]:
             MODEL_MANAGER.active_contexts = theirs
 
 
-def numpy_mode() -> Any:
+def in_numpy(inputs: list[Any], outputs: list[Any]) -> Any:
     """Whole arrays at a time are as quick in NumPy as in numba, with nothing to wait for."""
-    from pytensor.compile.mode import get_mode
+    import pymc as pm
+    import pytensor
 
-    return get_mode("FAST_COMPILE").including("canonicalize", "stabilize")
+    mode = pytensor.compile.get_mode("FAST_COMPILE").including("canonicalize", "stabilize")
+    with PYTENSOR, pytensor.config.change_flags(cxx=""):  # or inner graphs would be compiled as C
+        return pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore")

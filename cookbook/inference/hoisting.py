@@ -16,7 +16,7 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.type import TensorType
 
 from cookbook.arrays import Array
-from cookbook.compiling import PYTENSOR, numpy_mode, once
+from cookbook.compiling import PYTENSOR, in_numpy, once
 from cookbook.form import Axis, Coordinates, Form
 from cookbook.inference.lifting import Shape, lift
 
@@ -42,7 +42,7 @@ class Hoisted:
         used = [v for node in nodes if node.outputs[0] in moving for v in node.inputs] + [density]
         fixed = (v for v in used if v not in moving and not isinstance(v, Constant))
         known = sorted(dict.fromkeys(fixed), key=lambda v: not all(v.type.broadcastable))
-        prepare = pm.compile(leaves, known, mode=numpy_mode(), on_unused_input="ignore")
+        prepare = in_numpy(leaves, known)
         return cls(u, density, known, prepare)
 
     @property

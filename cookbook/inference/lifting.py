@@ -23,7 +23,7 @@ from pytensor.tensor.random.type import RandomGeneratorType
 from pytensor.tensor.type import TensorType
 
 from cookbook.arrays import Array
-from cookbook.compiling import PYTENSOR, apart, numpy_mode, once
+from cookbook.compiling import PYTENSOR, apart, in_numpy, once
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def function(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., lis
     def build() -> Any:
         inputs, leaves, outputs = shape.template()
         outputs = [pt.as_tensor(output) for output in outputs]
-        return pm.compile([*inputs, *leaves], outputs, mode=numpy_mode(), on_unused_input="ignore")
+        return in_numpy([*inputs, *leaves], outputs)
 
     compiled = once(("numpy", shape), build, progress=False)
 

@@ -18,7 +18,7 @@ from pytensor.scalar import Mul
 from pytensor.tensor.math import Dot
 
 from cookbook.arrays import Array
-from cookbook.compiling import apart, numpy_mode, require_cache
+from cookbook.compiling import apart, require_cache
 from cookbook.errors import InputError
 from cookbook.exact.support import POSITIVE, REAL, UNIT
 from cookbook.inference.lifting import function
@@ -263,7 +263,7 @@ def _uniform(limit: Any) -> bool:
     if limit.type.shape.count(1) == limit.ndim:
         return True
     with apart():
-        return len(np.unique(pm.draw(limit, mode=numpy_mode(), random_seed=0))) == 1
+        return len(np.unique(function([], [limit])()[0])) == 1
 
 
 def _layout(model: pm.Model, ys: list[Array], examples: list[Array]) -> Layout:

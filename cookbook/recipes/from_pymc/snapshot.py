@@ -18,7 +18,7 @@ from pytensor import shared
 from pytensor.graph import graph_replace
 
 from cookbook.arrays import Array
-from cookbook.compiling import PYTENSOR, apart, numpy_mode
+from cookbook.compiling import PYTENSOR, apart, in_numpy
 from cookbook.inference.lifting import function, vectorised
 from cookbook.pickling import without_caches
 
@@ -152,9 +152,7 @@ def simulator(given: Sequence[Any], wanted: Sequence[Any]) -> Function:
     with apart():
         inputs = {rv: rv.type() for rv in given}
         outputs = graph_replace(wanted, inputs, strict=False)
-        compiled = pm.compile(
-            [*inputs.values()], outputs, mode=numpy_mode(), on_unused_input="ignore"
-        )
+        compiled = in_numpy([*inputs.values()], outputs)
     generators = find_rng_nodes(outputs)
 
     def simulate(rng: np.random.Generator, n: int, *given: Array) -> list[Array]:

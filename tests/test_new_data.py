@@ -152,3 +152,17 @@ def test_a_deterministic_of_each_row_is_shown_only_by_name(fit):
     assert fit["mu[3]"].mean() == pytest.approx(expected[3])
     assert fit.idata["posterior"]["mu"].shape == (4, 1000, 12)
     assert "mu[" not in fit.report(data=True)._repr_html_()
+
+
+def test_a_custom_outcome_is_predicted_if_it_can_be_simulated():
+    def own(**how):
+        with pm.Model() as model:
+            pm.CustomDist("y", pm.Normal("a", 0, 99) + pm.Data("x", X), **how, observed=np.exp(Y))
+        return cb.from_pymc(model).reference()
+
+    lognormal = own(dist=lambda mu, size: pm.math.exp(pm.Normal.dist(mu, size=size)))
+    exact = stats.norm(2 + np.mean(Y - X), np.sqrt(1 + 1 / 12))
+    below = lognormal.predictive(x=2).cdf(np.exp(exact.ppf([0.1, 0.5, 0.9])))
+    np.testing.assert_allclose(below, [0.1, 0.5, 0.9], atol=2 / np.sqrt(4000))
+    with pytest.raises(cb.InputError, match="cannot simulate y"):
+        own(logp=lambda y, mu: -((y - mu) ** 2)).predict(x=2)

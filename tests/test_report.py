@@ -164,6 +164,16 @@ def test_your_own_model_is_checked_for_all_but_prior_conflict():
     assert "mu ~ Normal(0, 10)" in report.methods
 
 
+def test_a_sensitive_parameter_of_one_row_is_not_named():
+    with pm.Model(coords={"patient": ["Ann", "Bob", "Cyd"]}) as model:
+        level = pm.Normal("level", 0, 1, dims="patient")
+        pm.Normal("y", level, 1, observed=[0.0, 0.5, 9.0], dims="patient")
+    fit = cb.from_pymc(model).sample(seed=1)
+    assert "depends on the prior" in fit.report().html()
+    assert "level[Cyd]" not in fit.report().html()
+    assert "level[Cyd]" in fit.report(data=True).html()
+
+
 def test_many_groups_are_folded_away():
     y = pd.Series(np.linspace(-9, 9, 200), [f"s{i}" for i in range(200)]).sample(
         200, random_state=0

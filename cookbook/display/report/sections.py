@@ -70,8 +70,9 @@ def _priors(findings: Findings) -> Iterator[Block]:
     if texts := recipe.prior_texts():
         yield Grid(["Prior", "Why"], [[text, "No reason was given."] for text in texts])
     if not isinstance(varied := findings.sensitivity, str) and varied.failed:
-        yield Text(varied.sentence, "warning")
+        yield Text(findings.discreet(varied.sentence), "warning")
         moves = varied.table["shift"].abs().groupby(level="parameter", sort=False).max()
+        moves = moves[~moves.index.isin(findings.hidden)]
         medians = varied.table["median"].unstack()[list(varied.posteriors)]
         rows = [[k, *told_apart(*medians.loc[k])] for k in moves.nlargest(_ENDS).index]
         yield Grid(["Medians that move most", *varied.posteriors], rows, numeric=True)

@@ -26,6 +26,7 @@ from cookbook.observations import Observations, Scenario
 from cookbook.phrases import counted, listed
 from cookbook.recipe import Parameter, Recipe, Weighted
 from cookbook.recipes.from_pymc import new_data
+from cookbook.recipes.from_pymc.forecast import forecast
 from cookbook.recipes.from_pymc.inspection import Inspection, Variable, inspect
 from cookbook.recipes.from_pymc.snapshot import Snapshot
 from cookbook.statistics import Statistic
@@ -267,7 +268,7 @@ class FromPyMC(Recipe):
         index = getattr(rows, "index", None) if hasattr(rows, "columns") else None
 
         def simulate(draws: Draws, rng: np.random.Generator) -> tuple[Any, Array | None, Array]:
-            labels, *values = new_data.forecast(self.snapshot, found, self.shaped(draws), rng)
+            labels, *values = forecast(self.snapshot, found, self.shaped(draws), rng)
             plain = index is not None and labels == list(range(len(index)))
             return index if plain else labels, *values  # type: ignore[return-value]
 

@@ -60,7 +60,8 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
         if block.info == "python":
             exec(compile("\n" * line + block.content, page, "exec"), names)
             continue
-        test = doctest.DocTestParser().get_doctest(block.content, names, page.name, str(page), line)
+        title = f"{page.name}:{line}"
+        test = doctest.DocTestParser().get_doctest(block.content, names, title, str(page), line)
         complaints = []
         result = doctest.DocTestRunner(verbose=False).run(
             test, out=complaints.append, clear_globs=False

@@ -316,3 +316,17 @@ def test_a_later_batch_cannot_respell_a_group_by_accident():
     with pytest.raises(cb.InputError, match="'east' looks like 'East'"):
         first.update({"east": 1}, 5)
     assert len(first.update({"east": 1, "East": 0}, [5, 0]).recipe.labels) == 3
+
+
+def test_very_many_proportions_are_few_components_with_the_quantiles_of_all():
+    rng = np.random.default_rng(0)
+    trials = rng.integers(20, 300, 3000)
+    successes = rng.binomial(trials, rng.beta(6, 24, 3000))
+    exact = cb.proportions(successes, trials, pooling="partial").exact()
+    assert len(exact["p[0]"].weights) < 50
+    u, v, log_weights = exact.recipe.posterior.fine_nodes
+    a, b = exact.recipe.shape(u, v)
+    whole = stats.beta(a + successes[0], b + trials[0] - successes[0])
+    for level in (0.025, 0.5, 0.975):
+        found = whole.cdf(exact["p[0]"].ppf(level)) @ np.exp(log_weights)
+        assert found == pytest.approx(level, abs=1e-5)

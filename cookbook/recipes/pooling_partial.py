@@ -170,9 +170,10 @@ class Partial(Counts):
         if len(self.labels) <= _MANY_GROUPS or self._bulk.factor > 0.03:
             u, v, log_weights = self._smooth(self.posterior.fine_nodes)
             return log_weights, self._given(u, v, groups)
-        # With `mu` this well known, the nodes that share a `tau` act as one with their moments.
+        # With `mu` this well known, each row of the quadrature acts as one node with its moments.
         u, v, log_weights = self._smooth(self.posterior.nodes)
-        given, (_, row) = self._given(u, v, groups), np.unique(v, return_inverse=True)
+        given = self._given(u, v, groups)
+        row = np.unique(self.posterior.pair.nodes[1], return_inverse=True)[1]
         weights = np.exp(log_weights)[:, None] * (row[:, None] == np.arange(row.max() + 1))
         masses = weights.sum(axis=0)
         mean = given.mean() @ (weights / masses)

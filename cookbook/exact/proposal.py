@@ -87,19 +87,28 @@ class Proposal:
         points, _, terms = self._sample(n, rng)
         return points, target(points) - log_sum(terms, axis=0)
 
+    def _round(
+        self, target: LogDensities, n: int, rng: np.random.Generator
+    ) -> "tuple[Proposal, Array, int] | None":
+        """Refitted to `n` draws; the heaviest of them, and its component. None if none counts."""
+        points, z, terms = self._sample(n, rng)
+        total = log_sum(terms, axis=0)
+        log_weights = target(points) - total
+        if not np.isfinite(log_weights.max()):
+            return None
+        shares = np.exp(terms - total) * _tempered(log_weights, max(n / 10, 2 * z.shape[-1]))
+        refitted = replace(self._refitted(z, shares), efficiency=_effective(log_weights) / n)
+        top = log_weights.argmax()
+        return refitted, points[top], int(terms[:, top].argmax())
+
     def adapted(self, target: LogDensities, rounds: int = 4) -> "Proposal":
         """With each component moved to the moments of its part of the target, round by round."""
-        rng, size = np.random.default_rng(0), self.centres.shape[1]
+        rng = np.random.default_rng(0)
         proposal, best, n, stale = self, replace(self, efficiency=0), 1500, 0
         for _ in range(rounds):
-            points, z, terms = proposal._sample(n, rng)
-            total = log_sum(terms, axis=0)
-            log_weights = target(points) - total
-            if not np.isfinite(log_weights.max()):
+            if (found := proposal._round(target, n, rng)) is None:
                 break
-            efficiency = _effective(log_weights) / n
-            shares = np.exp(terms - total) * _tempered(log_weights, max(n / 10, 2 * size))
-            proposal = replace(proposal._refitted(z, shares), efficiency=efficiency)
+            proposal, efficiency = found[0], found[0].efficiency
             stale = 0 if efficiency > 1.1 * best.efficiency or efficiency < 0.05 else stale + 1
             best = proposal if efficiency > 0.7 * best.efficiency else best
             if efficiency > 0.6 or stale == 3:
@@ -109,25 +118,17 @@ class Proposal:
 
     def branched(self, target: LogDensities) -> "Proposal":
         """With more components where the weights are highest, to follow a bend or a funnel."""
-        rng, proposal, n = np.random.default_rng(1), self, 3000
+        rng, proposal = np.random.default_rng(1), self
         for turn in range(10):
-            points, z, terms = proposal._sample(n, rng)
-            total = log_sum(terms, axis=0)
-            log_weights = target(points) - total
-            if not np.isfinite(log_weights.max()):
+            if (found := proposal._round(target, 3000, rng)) is None:
                 break
-            shares = np.exp(terms - total) * _tempered(log_weights, n / 10)
-            proposal = replace(
-                proposal._refitted(z, shares), efficiency=_effective(log_weights) / n
-            )
+            proposal, heaviest, nearest = found
             if turn < 5:
-                top = log_weights.argmax()
-                nearest = proposal.factors[terms[:, top].argmax()]
                 proposal = replace(
                     proposal,
                     masses=np.append(0.85 * proposal.masses, 0.15),
-                    centres=np.vstack([proposal.centres, points[top]]),
-                    factors=np.vstack([proposal.factors, [nearest]]),
+                    centres=np.vstack([proposal.centres, heaviest]),
+                    factors=np.vstack([proposal.factors, [proposal.factors[nearest]]]),
                 )
         return proposal
 

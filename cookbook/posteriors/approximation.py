@@ -22,13 +22,10 @@ from cookbook.options import one_of, positive_number, whole_number
 from cookbook.phrases import counted
 from cookbook.posteriors.sampled import Sampled
 from cookbook.posteriors.stage import Layout, Stage, Start
-from cookbook.posteriors.trees import data_tree
 from cookbook.recipe import Groups
 from cookbook.verdict import Verdict
 
 if TYPE_CHECKING:
-    from xarray import DataTree
-
     from cookbook.analysis import Analysis
 
 METHODS = ("mean-field", "full-rank")
@@ -133,11 +130,6 @@ class Approximation(Sampled):
 
     def marginal(self, name: str, groups: Groups = slice(None)) -> Marginal:
         return self._last.closed_form(name, groups) or super().marginal(name, groups)
-
-    @cached_property
-    def idata(self) -> DataTree:
-        """Independent draws from q, as the one chain of ArviZ's DataTree."""
-        return data_tree(self.recipe, self.draws, chains=1)
 
     def diagnose(self) -> Verdict:
         """Whether the ELBO's gradient is zero within a small tolerance, as at any local peak."""

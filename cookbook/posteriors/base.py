@@ -163,11 +163,11 @@ class Posterior(ABC):
         values, notes = np.empty((6, len(labels))), self.notes
         for part in tracked_chunks(len(labels), _NODES, "Predicting"):
             expected, new = forecast(part)
-            found = (expected or new).mean(), np.nan, np.nan, new.std(), *new.interval(prob)
             if expected is None:
-                notes = [*self.notes, _NO_MEAN]
+                mean, notes = (new.mean(), np.nan, np.nan), [*self.notes, _NO_MEAN]
             else:
-                found = found[0], *expected.interval(prob), *found[3:]
+                mean = expected.mean(), *expected.interval(prob)
+            found = *mean, new.std(), *new.interval(prob)
             values[:, part] = np.vstack(np.broadcast_arrays(*found))
         columns = dict(
             zip(("mean", "mean_lb", "mean_ub", "sd", "new_lb", "new_ub"), values, strict=True)

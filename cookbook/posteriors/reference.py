@@ -12,12 +12,9 @@ from cookbook.arrays import Array, Draws, log_sum
 from cookbook.checks.importance import quality, smoothed
 from cookbook.errors import UnreliableFit
 from cookbook.posteriors.sampled import Sampled
-from cookbook.posteriors.trees import data_tree
 from cookbook.recipe import Weighted
 
 if TYPE_CHECKING:
-    from xarray import DataTree
-
     from cookbook.analysis import Analysis
 
 _DRAWS = 4000
@@ -53,11 +50,6 @@ class Reference(Sampled):
     @property
     def effective_draws(self) -> float:
         return float(_DRAWS**2 / np.sum(np.bincount(self._picks) ** 2))
-
-    @cached_property
-    def idata(self) -> DataTree:
-        """The resampled draws, as the one chain of ArviZ's DataTree."""
-        return data_tree(self.recipe, self.draws, chains=1)
 
     @property
     def log_evidence(self) -> float | None:

@@ -16,6 +16,7 @@ from cookbook.exact.mixture import average
 from cookbook.observations import Observations, Scenario
 from cookbook.posteriors.base import Forecaster, Posterior, with_latent
 from cookbook.posteriors.empirical import Empirical
+from cookbook.posteriors.trees import data_tree
 from cookbook.recipe import Groups
 
 if TYPE_CHECKING:
@@ -45,9 +46,10 @@ class Sampled(Posterior):
     def model(self) -> pm.Model:
         return self.analysis.model
 
-    @property
-    @abstractmethod
-    def idata(self) -> DataTree: ...
+    @cached_property
+    def idata(self) -> DataTree:
+        """The draws, as the one chain of ArviZ's DataTree."""
+        return data_tree(self.recipe, self.draws, chains=1)
 
     def to_arviz(self, thin: int = 1) -> DataTree:
         """`idata`, with the log likelihood, the log prior and predictive draws that ArviZ's LOO,

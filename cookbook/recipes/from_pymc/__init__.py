@@ -66,7 +66,7 @@ class FromPyMC(Recipe):
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        return {name: v.parameter for name, v in (self.found.free | self.found.derived).items()}
+        return {name: v.parameter for name, v in self.found.variables.items()}
 
     @property
     def why_inexact(self) -> str:
@@ -133,12 +133,8 @@ class FromPyMC(Recipe):
     @property
     def row_parameters(self) -> list[str]:
         lengths = {shape[0] for shape in self.layout.observed.values() if shape}
-        variables = self.found.free | self.found.derived
-        return [
-            k
-            for k, v in variables.items()
-            if (lengths | {len(self.found.outcomes)}) & {*v.example.shape}
-        ]
+        lengths.add(len(self.found.outcomes))
+        return [k for k, v in self.found.variables.items() if lengths & {*v.example.shape}]
 
     def shaped(self, draws: Draws) -> list[Array]:
         """The free variables as PyMC takes them."""
@@ -157,10 +153,10 @@ class FromPyMC(Recipe):
         return self.found.why_no_replicates
 
     def variables(self, draws: Draws) -> dict[str, Array]:
-        return {k: v.shaped(draws[k]) for k, v in (self.found.free | self.found.derived).items()}
+        return {k: v.shaped(draws[k]) for k, v in self.found.variables.items()}
 
     def from_variables(self, variables: Mapping[str, Array]) -> Draws:
-        return {k: v.rows(variables[k]) for k, v in (self.found.free | self.found.derived).items()}
+        return {k: v.rows(variables[k]) for k, v in self.found.variables.items()}
 
     def _natural(self, u: Array) -> Draws:
         return _named(self.found.free, self.snapshot.constrain(u))

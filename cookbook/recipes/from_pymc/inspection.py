@@ -70,6 +70,10 @@ class Inspection:
     why_no_replicates: str | None
     layout: Layout
 
+    @property
+    def variables(self) -> dict[str, Variable]:
+        return self.free | self.derived
+
 
 def inspect(given: object) -> Inspection:
     if not isinstance(given, pm.Model):

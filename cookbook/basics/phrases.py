@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from html import escape
 
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e[-+]\d+)?")
+_ENDS = re.compile(rf"lower=(-?{_NUMBER.pattern}), upper=(-?{_NUMBER.pattern})")
 
 
 def counted(number: float, singular: str, plural: str | None = None) -> str:
@@ -52,22 +53,20 @@ def to_uncertainty(*values: float, spread: float | None = None) -> list[str]:
 
 
 def trimmed(formula: str) -> str:
-    """With each long decimal cut to the digits that matter beside the smallest number there.
+    """With each long decimal cut to the digits that matter beside the smallest number or range.
 
     >>> trimmed("Normal(mu=299792.458123, sigma=10.6666666)"), trimmed("Point(value=0.3333333333)")
     ('Normal(mu=299792.5, sigma=10.67)', 'Point(value=0.3333)')
     """
     sizes = [float(text) for text in _NUMBER.findall(formula)]
-    if formula.startswith("Uniform"):
-        sizes.append(abs(sizes[1] - sizes[0]))
-    least = min(filter(None, sizes), default=0)
+    sizes += [float(high) - float(low) for low, high in _ENDS.findall(formula)]
+    least = min((size for size in sizes if size > 0), default=0)
 
     def cut(number: re.Match[str]) -> str:
         if len(number[0].partition("e")[0].strip("0.")) <= 7:  # as someone might have typed it
             return number[0]
-        return (
-            f"{float(f'{float(number[0]):.{significant_digits(float(number[0]), least)}g}'):.12g}"
-        )
+        value = float(number[0])
+        return f"{float(f'{value:.{significant_digits(value, least)}g}'):.12g}"
 
     return _NUMBER.sub(cut, formula)
 

@@ -87,3 +87,24 @@ def test_refusals():
     ]:
         with pytest.raises(cb.InputError, match=message):
             ask()
+
+
+def test_a_mixture_that_begins_with_a_uniform_is_sampled_within_its_bounds():
+    model = cb.coin(3, 10, cb.Mixture([1, 1], [cb.Uniform(0, 1), cb.Beta(20, 20)])).model
+    assert model.rvs_to_transforms[model["p"]].name == "logodds"
+
+
+def test_a_uniform_whose_end_is_a_parameter_can_be_described():
+    import pymc as pm
+
+    with pm.Model() as model:
+        u = pm.Uniform("u", 0, pm.HalfNormal("top", 1))
+        pm.Normal("y", u, 1, observed=[0.1, 0.2])
+    described = cb.from_pymc(model).recipe.own.priors()["u"]
+    assert described == "Uniform(lower=0, upper=top)"
+
+
+def test_the_ends_of_a_narrow_uniform_are_told_apart():
+    narrow = cb.Uniform(1000.123456, 1000.123789)
+    for prior in (narrow, cb.Mixture([1, 1], [narrow, cb.Normal(1000, 500)])):
+        assert "lower=1000.12346, upper=1000.12379" in repr(cb.normal_mean([1000], 1, prior))

@@ -235,7 +235,9 @@ class Mixture(Prior):
         self._require_density()
         parts = [partial(getattr(pm, type(p).__name__).dist, **p.parameters) for p in self.priors]
         free = pm.distributions.transforms
-        transform = {POSITIVE: free.log, UNIT: free.logodds}.get(self.priors[0].support)
+        first = self.priors[0]
+        support = first.scale if isinstance(first, Uniform) else first.support
+        transform = {POSITIVE: free.log, UNIT: free.logodds}.get(support)
         weights = list(self.weights)
         return partial(declarations.mixture, weights=weights, parts=parts, transform=transform)
 

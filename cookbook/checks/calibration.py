@@ -21,6 +21,7 @@ from cookbook.model import Recipe, Stated, flatten
 
 FALSE_ALARMS = 0.01
 FAILURES_ALLOWED = 0.05
+_SEARCHING = 100  # runs; with 50, a bias of half a posterior sd is missed about 1 time in 3
 _THINNED = 199  # half the ESS that the gate demands, so they are close to independent
 _GROUPS_RANKED = 20  # of each parameter; every further one would weaken the test of the rest
 
@@ -109,6 +110,8 @@ def judge(results: Sequence[Run | Failure], seed: int) -> Ranks:
         remedy = "See .failures. Vague priors simulate extreme data, so firmer ones may help."
     else:
         sentence, remedy = f"Calibrated: {over}, the true values rank as posterior draws would.", ""
+        if len(ranked) < _SEARCHING:
+            sentence += f" So few can miss even a large fault: use runs={_SEARCHING} or more."
     return Ranks(
         not (off or unfit),
         f"{sentence} {_count(failures, len(results), len(ranked))}",

@@ -130,3 +130,9 @@ def test_the_benchmark_measures_the_gate():
     _, counts = study("coin", 10, None)
     assert (counts["checked"], counts["alarms"], counts["caught"]) == (10, 0, 10)
     assert counts["defaults"] == 3
+
+
+@pytest.mark.parametrize(("runs", "warned"), [(10, True), (99, True), (100, False)])
+def test_a_pass_on_few_runs_says_what_it_can_miss(runs, warned):
+    result = judge([Run({"p": rank}, None) for rank in np.random.default_rng(0).random(runs)], 0)
+    assert result.ok and ("can miss even a large fault" in result.sentence) == warned

@@ -16,7 +16,7 @@ from cookbook.checks.diagnostics import TAILS, Measures
 from cookbook.exact import Marginal
 
 FALSE_ALARMS = 1e-4  # a tenth of the promised rate, since an ESS is itself only an estimate
-_LEVELS = np.array([TAILS[0], 0.5, TAILS[1]])
+LEVELS = np.array([TAILS[0], 0.5, TAILS[1]])
 STATISTICS = ("mean", "sd", "5% point", "median", "95% point")
 
 
@@ -33,7 +33,7 @@ class Reference(NamedTuple):
 
 
 def quantiles(measures: Measures) -> Array:
-    return np.quantile(measures.values.reshape(len(measures.values), -1), _LEVELS, axis=1)
+    return np.quantile(measures.values.reshape(len(measures.values), -1), LEVELS, axis=1)
 
 
 def exact_reference(marginals: Sequence[Marginal], measures: Measures) -> Reference:
@@ -63,10 +63,10 @@ def compare(names: list[str], measures: Measures, reference: Reference) -> Verdi
     with np.errstate(all="ignore"):
         kurtosis = (((draws - mean[:, None]) / sd[:, None]) ** 4).mean(axis=1)
         spread = np.fmax(reference.moments[1], sd) ** 2
-        middle = (_LEVELS[:, None] + reference.levels) / 2
+        middle = (LEVELS[:, None] + reference.levels) / 2
         of_sd = spread * (np.maximum(kurtosis, 3) - 1) / 4
         variances = np.vstack([spread, of_sd, middle * (1 - middle)])
-        gaps = np.vstack([[mean, sd] - reference.moments, reference.levels - _LEVELS[:, None]])
+        gaps = np.vstack([[mean, sd] - reference.moments, reference.levels - LEVELS[:, None]])
         # Draws near 1e9 are rounded to the nearest 1e-7, however many of them there are.
         grain = np.spacing(np.abs(mean))
         rounding = np.vstack([grain, grain, *[grain / sd] * 3]) ** 2

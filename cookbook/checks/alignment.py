@@ -14,6 +14,7 @@ from cookbook.inputs import Origin
 from cookbook.model import Belief, Recipe, Stated
 
 RESCALED = "The models transform the outcome differently, so each is scored on its original scale."
+_ATOMS = "one gives a density where the other has a censored time or a hurdle's zero"
 _SAME_DATA = "the same data; to transform the outcome, do so in a formula, as in log(y) ~ x"
 _SAME_ROWS = (
     "the same rows, under the same labels, dropping from both any row that either has to drop"
@@ -39,14 +40,9 @@ def log_jacobians(posteriors: Mapping[str, Belief]) -> dict[str, Array] | None:
         atoms = {
             k: np.count_nonzero(m.atom(recipes[k].data.column("y"))) for k, m in likelihoods.items()
         }
-        for first, second in (
-            pair for pair in combinations(atoms, 2) if len(set(map(atoms.get, pair))) > 1
-        ):
-            raise _different(
-                first,
-                second,
-                "one gives a density where the other has a censored time or a hurdle's zero",
-            )
+        for first, second in combinations(atoms, 2):
+            if atoms[first] != atoms[second]:
+                raise _different(first, second, _ATOMS)
     tallies = {name: recipe.tally() for name, recipe in recipes.items()}
     first, *others = recipes
     odd = [name for name in others if not all(map(_same, tallies[first], tallies[name]))]
@@ -199,9 +195,7 @@ def paired(
     sets: dict[_Rows, dict[str, Array]] = {}
     for name, recipe in recipes.items():
         y = recipe.original_outcomes()[0] if original else recipe.observations.y
-        labels = recipe.observations.labels
-        index = pd.Index(range(len(y)) if labels is None else labels, tupleize_cols=False)
-        rows = _Rows(name, y, index)
+        rows = _Rows(name, y, recipe.observations.index)
         for head, members in sets.items():
             if (order := head.order_of(rows)) is not None:
                 members[name] = scores[name][order]

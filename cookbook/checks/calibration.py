@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from arviz_stats.base import array_stats
 
-from cookbook.basics import Array, Draws, InputError, Verdict, chunks, counted, listed, take_draws
+from cookbook.basics import Array, Draws, InputError, Verdict, counted, listed, take_draws
 from cookbook.basics.workers import Failure
 from cookbook.model import Recipe, Stated, flatten
 
@@ -77,12 +77,8 @@ def _quantities(recipe: Recipe, draws: Draws) -> dict[str, Array]:
             names, values = flatten(recipe.parameters, {name: draws[name]})
             step = math.ceil(len(names) / _GROUPS_RANKED)
             found.update(zip(names[::step], values[::step], strict=True))
-    rows = recipe.observations
     with suppress(InputError), np.errstate(all="ignore"):  # a joint density has no terms to add
-        total = np.zeros(_THINNED + 1)
-        for some in map(rows.take, chunks(len(rows), _THINNED)):
-            total += recipe.likelihood(draws, some).logpdf(some.column("y")).sum(axis=0)
-        found["log likelihood"] = total
+        found["log likelihood"] = recipe.log_likelihood(draws, recipe.observations)
     return found
 
 

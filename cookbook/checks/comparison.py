@@ -12,6 +12,7 @@ from cookbook.basics import InputError, listed, told_apart
 from cookbook.basics.tables import Table
 from cookbook.checks import alignment, elpd
 from cookbook.checks.elpd import Elpd, doubt
+from cookbook.checks.pointwise import observed
 from cookbook.model import Belief
 
 _SMALL = 4  # a smaller difference matters little, whatever its error (Sivula and others, 2020)
@@ -23,7 +24,7 @@ def ranked[P: Belief](
 ) -> Table:
     recipes = {name: posterior.recipe for name, posterior in models.items()}
     for recipe in recipes.values():
-        elpd.observed(recipe)
+        observed(recipe)
     jacobians = alignment.log_jacobians(models)
     results = {name: score(posterior) for name, posterior in models.items()}
     scores = {name: result.elpd_i.to_numpy() for name, result in results.items()}

@@ -6,8 +6,8 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from cookbook.basics import Array, Draws, Verdict
-from cookbook.checks.agreement import Reference, quantiles
-from cookbook.checks.diagnostics import ESS, TAILS, Measures
+from cookbook.checks.agreement import LEVELS, Reference, quantiles
+from cookbook.checks.diagnostics import ESS, Measures
 from cookbook.inference.engine import Engine
 
 GOOD_K = 0.7
@@ -49,14 +49,17 @@ class Weighted:
         return min(tried, key=lambda each: (bool(each.doubt), each.k))
 
     @property
+    def ess(self) -> float:
+        return 1 / (self.weights @ self.weights)
+
+    @property
     def grade(self) -> str:
-        return f"Pareto k {self.k:.2f}, effective size {1 / (self.weights @ self.weights):,.0f}"
+        return f"Pareto k {self.k:.2f}, effective size {self.ess:,.0f}"
 
     @property
     def doubt(self) -> str | None:
         """If the weights cannot be trusted, why not, as a clause."""
-        enough = 1 / (self.weights @ self.weights) >= max(ESS, _LEAST_SHARE * len(self.weights))
-        usable = self.k < GOOD_K and enough
+        usable = self.k < GOOD_K and self.ess >= max(ESS, _LEAST_SHARE * len(self.weights))
         return None if usable else f"importance sampling is unreliable here ({self.grade})"
 
 
@@ -97,10 +100,8 @@ def importance_reference(values: Array, weighted: Weighted, measures: Measures) 
     influences = [deviations, (deviations**2 - sd[:, None] ** 2) / (2 * sd[:, None])]
     variances = np.array([*influences, *(below - levels[..., None])]) ** 2 @ weights**2
     # A tail that drew few weights would understate its own error.
-    expected = np.array([[TAILS[0]], [0.5], [TAILS[1]]])
-    variances[2:] *= np.maximum(
-        1, expected * (1 - expected) / np.maximum(levels * (1 - levels), 0.02)
-    )
+    expected = (LEVELS * (1 - LEVELS))[:, None]
+    variances[2:] *= np.maximum(1, expected / np.maximum(levels * (1 - levels), 0.02))
     kurtosis = (deviations / sd[:, None]) ** 4 @ weights
     moments = np.where([kurtosis < 10, kurtosis < 4], [mean, sd], np.nan)
     return Reference(f"importance sampling ({weighted.grade})", moments, levels, variances)

@@ -1,56 +1,26 @@
 """Could this model have produced these data? Simulate from it, and compare test statistics."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from cookbook.basics import InputError, Verdict, counted, listed, told_apart
-from cookbook.basics.arrays import Array, Draws, Values, draw_count, take_draws, tracked_chunks
-from cookbook.checks.elpd import NO_OBSERVATIONS, leave_out, observed
-from cookbook.exact import Marginal
-from cookbook.inputs import choose_seed, whole_number
+from cookbook.basics import Array, InputError, Verdict, counted, listed, told_apart
+from cookbook.checks.pointwise import NO_OBSERVATIONS, loo_pit
+from cookbook.checks.replicates import FALSE_ALARMS, Replicates, Tests, replicate, tail_probability
+from cookbook.inputs import choose_seed
 from cookbook.model import Belief, Parameter, Recipe, Stated, rows_of, statistics
 from cookbook.model.statistics import Statistic, UserStatistics
 
-type Tests = Mapping[str, Statistic]
-type Draw = Callable[[int, np.random.Generator], Draws]
-
-FALSE_ALARMS = 0.05  # at most, shared among all the statistics
 EXTREMES = re.compile("minimum|maximum|largest|smallest")  # each of these is one row's value
-_EXAMPLES, _EXAMPLE_VALUES = 200, 5_000_000
-_PIT_DRAWS = 2000
 _MOST_GROUPS = 100
-_VALUES = 10**8  # simulated by default, at most
 _REMEDIES = {
     "prior": "The priors expect other data than these: check their centres, widths and units.",
     "posterior": 'See plot() and plot("statistics"), and consider a model that allows for this.',
 }
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Replicates:
-    """What is kept of the simulated data sets."""
-
-    y: Array
-    """The real outcomes."""
-    examples: Array
-    """A few of the simulated data sets, as rows."""
-    expected: Array
-    """Each observation's expected outcome, averaged over the draws."""
-    observed: Array
-    """By statistic and draw: one that uses residuals differs from draw to draw."""
-    simulated: Array
-    discrete: bool
-    levels: Sequence[Any] = ()
-    """What the outcomes 0, 1, 2... stand for, if they are no counts."""
-    groups: Sequence[Any] = ()
-    """If each outcome is a whole group's, their labels."""
-    per: tuple[str, Values] = ("outcome", 1.0)
-    """What makes groups of different sizes comparable, and what to divide by for that."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -92,10 +62,10 @@ def posterior_check(
     seed = choose_seed(seed)
     if (check := _unchecked(recipe, "posterior", seed)) is not None:
         return _noted(check, posterior.notes)
-    tests = _chosen(statistic) or recipe.statistics() or statistics.plain(observed(recipe).y)
+    tests = _chosen(statistic) or recipe.statistics() or statistics.plain(recipe.observations.y)
     if by is not None:
         tests = _by_group(recipe, by, _chosen(statistic))
-    replicates = _settled(recipe, posterior.joint_draws, tests, draws, seed, progress)
+    replicates = replicate(recipe, posterior.joint_draws, tests, draws, seed, progress)
     pit = partial(loo_pit, posterior, seed, progress)
     check = _judge(replicates, list(tests), "posterior", discreet, seed=seed, find_pit=pit)
     cells = recipe.cells if statistic is None else int(recipe.data.informative.sum())
@@ -156,8 +126,8 @@ def prior_check(
             recipe.prior_draws(1, np.random.default_rng(seed))  # a refusal of these comes first
         return _noted(check, analysis.notes)
     # The recipe's own statistics use residuals, which are huge at most draws of a sound prior.
-    tests = _chosen(statistic) or statistics.plain(observed(recipe).y)
-    replicates = _settled(recipe, recipe.prior_draws, tests, draws, seed, progress)
+    tests = _chosen(statistic) or statistics.plain(recipe.observations.y)
+    replicates = replicate(recipe, recipe.prior_draws, tests, draws, seed, progress)
     return _noted(_judge(replicates, list(tests), "prior", False, seed=seed), analysis.notes)
 
 
@@ -174,90 +144,6 @@ def _chosen(given: UserStatistics) -> dict[str, Statistic]:
     return {str(name): statistics.one_at_a_time(f, str(name)) for name, f in named.items()}
 
 
-def _settled(
-    recipe: Recipe, draw: Draw, tests: Tests, size: int | None, seed: int, progress: bool
-) -> Replicates:
-    """Unless the user chose a size, a close call is simulated again at many times the size."""
-    if size is not None:
-        return _simulate(recipe, draw, tests, whole_number(size, "draws"), seed, progress)
-
-    affordable = _VALUES // len(observed(recipe))
-    size = max(min(1000, affordable), 100 * len(tests))  # always enough for a statistic to fail
-
-    def reused(n: int, rng: np.random.Generator) -> Draws:
-        """A fit has only so many draws, but each can simulate any number of data sets."""
-        draws = draw(min(n, most), rng)
-        return take_draws(draws, np.arange(n) % draw_count(draws))
-
-    most = 4 * size
-    replicates = _simulate(recipe, reused if size > 1000 else draw, tests, size, seed, progress)
-    limit, larger = FALSE_ALARMS / len(tests), min(30 * size, affordable // 4)
-    tails = np.array(list(map(_tail_probability, replicates.observed, replicates.simulated)))
-    # The root of a rare event's frequency has a standard error that does not depend on it.
-    close = np.abs(np.sqrt(tails) - np.sqrt(limit)) < 2.5 / np.sqrt(2 * size)
-    if larger < 2 * size or not close.any():
-        return replicates
-    return _simulate(recipe, reused, tests, larger, seed, progress)
-
-
-@np.errstate(all="ignore")  # a wide prior can overflow, and a statistic can be 0 / 0
-def _simulate(
-    recipe: Recipe, draw: Draw, tests: Tests, size: int, seed: int, progress: bool
-) -> Replicates:
-    rows, rng = observed(recipe), np.random.default_rng(seed)
-    draws = draw(size, rng)
-    size = draw_count(draws)
-    kept = np.arange(size) % -(-size // np.clip(_EXAMPLE_VALUES // len(rows), 2, _EXAMPLES)) == 0
-    real, simulated = np.empty((2, len(tests), size))
-    examples, expected, spread = [], np.zeros(len(rows)), rows.y.std() or 1.0
-    for part in tracked_chunks(size, len(rows), "Simulating", progress):
-        shape = len(rows), part.stop - part.start
-        likelihood = recipe.likelihood(take_draws(draws, part), rows)
-        new = np.asarray(likelihood.rvs(shape, rng), float).T
-        centre, scale = _standardisers(likelihood, shape, spread, rng)
-        for values, y in ((real, np.broadcast_to(rows.y, new.shape)), (simulated, new)):
-            residuals = (y - centre) / scale
-            values[:, part] = [test(y, residuals) for test in tests.values()]
-        examples.append(new[kept[part]])
-        expected += centre.sum(axis=0) / size
-    found = Replicates(
-        rows.y, np.vstack(examples), expected, real, simulated, likelihood.discrete, recipe.levels
-    )
-    if not isinstance(rows.labels, tuple) or recipe.raw_estimates() is None:
-        return found
-    sizes = {"trials": "share of successes", "exposure": "count per unit of exposure"}
-    per = [(said, rows.given[name]) for name, said in sizes.items() if name in rows.given]
-    return replace(found, groups=rows.labels, per=per[0] if per else ("estimate", 1.0))
-
-
-def _standardisers(
-    likelihood: Marginal, shape: tuple[int, int], spread: float, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """The mean and sd of each outcome, by draw and row, with stand-ins where there are none.
-
-    The test stays fair, as real and simulated data get the same stand-ins: another simulated
-    outcome for the mean, and one constant for the sd.
-    """
-
-    def moment(method: Callable[[], Values]) -> Array:
-        try:
-            return np.broadcast_to(method(), shape)
-        except NotImplementedError:
-            return np.full(shape, np.nan)
-
-    mean, sd = moment(likelihood.mean), moment(likelihood.std)
-    if not np.isfinite(mean).all():
-        mean = np.where(np.isfinite(mean), mean, likelihood.rvs(shape, rng))
-    return mean.T, np.where((sd > 0) & (sd < np.inf), sd, spread).T
-
-
-def _tail_probability(real: Array, simulated: Array) -> float:
-    """Two-sided. A tie counts in both tails, and so do the real data, so it is never zero."""
-    tied = np.isclose(simulated, real, rtol=1e-13, atol=0)
-    fewer = min(np.sum(tied | (simulated > real)), np.sum(tied | (simulated < real)))
-    return min(1.0, 2 * (fewer + 1) / (len(real) + 1))
-
-
 def _judge(
     replicates: Replicates, names: list[str], source: str, discreet: bool, **extras: Any
 ) -> Replication:
@@ -269,9 +155,9 @@ def _judge(
         real, simulated = real[defined], simulated[defined]
         ends = np.quantile(simulated, [0.025, 0.975], method="nearest")
         middle = np.quantile(real, 0.5, method="nearest")
-        found.append([middle, *ends, _tail_probability(real, simulated)])
+        found.append([middle, *ends, tail_probability(real, simulated)])
     value, low, high, tail = np.transpose(found)
-    size, limit = replicates.simulated.shape[-1], FALSE_ALARMS / len(names)
+    size, limit = replicates.size, FALSE_ALARMS / len(names)
     simulations = f"{counted(size, 'data set')} simulated from the {source}"
     hidden = np.array([discreet and bool(EXTREMES.search(name)) for name in names])
 
@@ -304,24 +190,3 @@ def _judge(
         source=source,
         **extras,
     )
-
-
-def loo_pit(posterior: Belief, seed: int, progress: bool) -> Array:
-    """P(a new outcome < yᵢ | the others), by PSIS. A step in the cdf is spread evenly."""
-    recipe, rng = posterior.recipe, np.random.default_rng([seed, 1])
-    draws, (rows, places) = posterior.joint_draws(_PIT_DRAWS, rng), observed(recipe).distinct()
-    size = draw_count(draws)
-    upper, step = np.zeros((2, len(rows)))
-    for part in tracked_chunks(len(rows), size, "LOO-PIT", progress):
-        some = rows.take(part)
-        likelihood, y, shape = recipe.likelihood(draws, some), some.column("y"), (len(some), size)
-        log_likelihood = np.broadcast_to(likelihood.logpdf(y), shape)
-        weights = np.exp(leave_out(log_likelihood)[0])
-        try:
-            below = likelihood.cdf(y)
-        except NotImplementedError:
-            below = likelihood.rvs(shape, rng) <= y
-        upper[part] = np.sum(weights * below, axis=-1)
-        atoms = np.exp(log_likelihood) if likelihood.discrete else likelihood.atom(y)
-        step[part] = np.sum(weights * atoms, axis=-1)
-    return np.clip(upper[places] - rng.random(len(places)) * step[places], 0, 1)

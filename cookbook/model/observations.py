@@ -22,6 +22,14 @@ class Observations:
         return len(self.y)
 
     @property
+    def index(self) -> Any:
+        """The `labels`, or else the positions, as a pandas Index."""
+        import pandas as pd
+
+        labels = range(len(self)) if self.labels is None else self.labels
+        return pd.Index(labels, tupleize_cols=False)
+
+    @property
     def informative(self) -> Array:
         """Which rows say anything: not those with no trials or no exposure."""
         sizes = [self.given[name] for name in ("trials", "exposure", "size") if name in self.given]

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cookbook.basics import Array, Draws, InputError, Values, draw_count
+from cookbook.basics import Array, Draws, InputError, Values, chunks, draw_count
 from cookbook.basics.workers import without_caches
 from cookbook.exact import Marginal, affine
 from cookbook.exact.difference import difference
@@ -237,6 +237,13 @@ class Recipe(Named, ABC):
     def observations(self) -> Observations:
         """The data with one `unit` a row, as predictive checks and LOO take them."""
         return self.data
+
+    def log_likelihood(self, draws: Draws, rows: Observations) -> Array:
+        """Of these rows together, at each draw."""
+        total = np.zeros(draw_count(draws))
+        for some in map(rows.take, chunks(len(rows), len(total))):
+            total += self.likelihood(draws, some).logpdf(some.column("y")).sum(axis=0)
+        return total
 
     @property
     def compact(self) -> "Recipe":

@@ -140,7 +140,21 @@ def test_a_close_call_does_not_hang_on_the_seed():
     exact = cb.regression(formula, cars, slopes=slopes, sigma=cb.HalfNormal(20)).exact()
     checks = [exact.ppc(seed=seed) for seed in range(8)]
     assert all(check.failed for check in checks)
-    assert any("30,000 data sets" in check.sentence for check in checks)
+    assert any(check.replicates.size > 1000 for check in checks)
+
+
+def test_only_a_close_call_costs_many_simulations():
+    def simulated(posterior, statistics):
+        calls = []
+        tests = {str(i): lambda y: calls.append(1) or y.sum() for i in range(statistics)}
+        check = posterior.ppc(tests, seed=1)
+        assert len(calls) == 2 * statistics * check.replicates.size  # so none was thrown away
+        return check.replicates.size
+
+    assert simulated(cb.coin(50, 100, cb.Point(0.5)).exact(), 5) == 1000
+    assert simulated(cb.coin(95, 100, cb.Point(0.5)).exact(), 5) <= 1200
+    borderline = cb.Point(0.025 ** (1 / 10))  # ten heads then have a two-sided chance of 0.05
+    assert simulated(cb.coin(10, 10, borderline).exact(), 1) == 30_000
 
 
 def sleep_study(slope_sd, noise_ratio=1):

@@ -10,8 +10,6 @@ from cookbook.basics.tables import table
 from cookbook.inputs.options import one_of
 from cookbook.inputs.rows import read_rows
 
-_MEASURES = "log_risk_ratio", "log_odds_ratio", "risk_difference"
-
 
 def effect_sizes(
     events: object,
@@ -46,11 +44,12 @@ def effect_sizes(
     corrected = np.any(np.equal(cells, 0), axis=0)
     a, b, c, d = np.array(cells) + corrected / 2
     p, q = a / (a + b), c / (c + d)
-    estimate, variance = (
-        (np.log(p / q), (1 - p) / a + (1 - q) / c),
-        (np.log(a * d / (b * c)), 1 / a + 1 / b + 1 / c + 1 / d),
-        (p - q, p * (1 - p) / (a + b) + q * (1 - q) / (c + d)),
-    )[_MEASURES.index(one_of(measure, _MEASURES, "measure"))]
+    measures = {
+        "log_risk_ratio": (np.log(p / q), (1 - p) / a + (1 - q) / c),
+        "log_odds_ratio": (np.log(a * d / (b * c)), 1 / a + 1 / b + 1 / c + 1 / d),
+        "risk_difference": (p - q, p * (1 - p) / (a + b) + q * (1 - q) / (c + d)),
+    }
+    estimate, variance = measures[one_of(measure, measures, "measure")]
 
     def named(among: np.ndarray) -> str:
         return listed(f"study {rows.labels[i]}" for i in np.flatnonzero(among))

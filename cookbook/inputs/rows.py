@@ -1,40 +1,17 @@
 """Whatever the user passed, as checked arrays of floats; or a sentence on what to change."""
 
-import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
 
-from cookbook.basics import LARGEST_VALUE, OBSERVATIONS, Array, InputError
-from cookbook.inputs.options import TOO_LARGE, TOO_SMALL, as_real, is_missing, one_of
-from cookbook.inputs.pasted import code_flips, parse_flips, parse_numbers, show
+from cookbook.basics import LARGEST_VALUE, Array, InputError
+from cookbook.inputs.columns import Argument, Label, aligned, as_column, as_label, as_numbers
+from cookbook.inputs.options import TOO_LARGE, TOO_SMALL, is_missing, one_of
+from cookbook.inputs.pasted import code_flips, parse_flips, show
 
-type Label = str | int | float
 type Missing = Literal["raise", "drop"]
-
-
-@dataclass(frozen=True, eq=False)
-class _Column:
-    """One argument's values, with what is needed to point the user at one of them."""
-
-    name: str
-    values: np.ndarray
-    index: Any = None  # a dict's keys, or a pandas Index as it came: listing a million is slow
-    scalar: bool = False
-
-    def place(self, row: int) -> str:
-        if self.scalar:
-            return self.name
-        return f"{self.name}[{row if self.index is None else show(_label(self.index[row]))}]"
-
-    def require(self, ok: np.ndarray, reason: str, rows: np.ndarray | None = None) -> None:
-        """Refuse the first value that is not `ok`. `rows` are the positions that `ok` covers."""
-        if not np.all(ok):
-            row = int(np.argmin(ok) if rows is None else rows[np.argmin(ok)])
-            raise InputError(f"{self.place(row)} is {show(self.values[row])}, but {reason}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +19,7 @@ class Rows:
     """Finite, read-only columns of one length, which remember where each value came from."""
 
     _values: Mapping[str, np.ndarray]
-    _given: Mapping[str, _Column] = field(repr=False)
+    _given: Mapping[str, Argument] = field(repr=False)
     _kept: np.ndarray | None = field(repr=False)
     dropped: int = 0
     labels: tuple[Label, ...] = ()
@@ -65,7 +42,7 @@ class Rows:
             noise = np.clip(1e-13 * np.abs(values), 1e-15, 1e-3)  # 0.07 * 100 is not quite 7
             reason = f"counts are whole numbers. {hint}".strip()
             self.require(name, np.abs(values - whole) <= noise, reason)
-            values = _read_only(whole + 0.0)  # adding zero turns -0 into 0
+            values = read_only(whole + 0.0)  # adding zero turns -0 into 0
         self.require(name, values >= 0, "a count cannot be negative. Correct or remove it.")
         self.require(name, values <= 2**53, "counts above 2**53 cannot be held exactly. Check it.")
         return values
@@ -107,15 +84,15 @@ def read_rows(
     matched by label. With `grouped`, each row is a group and gets a label of its own.
     """
     one_of(missing, ("raise", "drop"), "missing")
-    given = [_numbers(name, data) for name, data in columns.items()]
+    given = [as_numbers(name, data) for name, data in columns.items()]
     if grouped and labels is not None:
-        *given, names = _aligned([*given, _column("labels", labels, as_objects=True)])
+        *given, names = aligned([*given, as_column("labels", labels, as_objects=True)])
         if names.scalar and len(names.values) > 1:
             raise InputError(f"labels is {show(labels)}. Pass a list with one label a group.")
         rows = _complete_rows(given, missing)
         return replace(rows, labels=_labels(names.name, names.values, rows._kept))
 
-    given = _aligned(given)
+    given = aligned(given)
     rows = _complete_rows(given, missing)
     if not grouped:
         return rows
@@ -133,9 +110,9 @@ def read_flips(
     if np.iterable(success) and not isinstance(success, str):
         raise InputError(f"success is {show(success)}, but it must be one outcome. Pass just one.")
     if isinstance(data, str):
-        return _complete_rows([_Column(name, parse_flips(data, name, success))], missing)
+        return _complete_rows([Argument(name, parse_flips(data, name, success))], missing)
 
-    column = _column(name, data)
+    column = as_column(name, data)
     values = column.values
     if values.dtype == object:
         cells = [None if is_missing(cell) else cell for cell in values]
@@ -152,152 +129,7 @@ def read_flips(
     return _complete_rows([replace(column, values=flips)], missing)
 
 
-def _is_pandas(data: object, kind: str) -> bool:
-    # Nobody can hold a pandas object without having imported pandas, so we never need to.
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(data, getattr(pandas, kind))
-
-
-def is_arrow(data: object) -> bool:
-    """Is it a table or a column of polars, Arrow or the like? Those of pandas pose as such too."""
-    offered = hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
-    return offered and not (_is_pandas(data, "DataFrame") or _is_pandas(data, "Series"))
-
-
-def _column(name: str, data: Any, as_objects: bool = False) -> _Column:
-    """Any container as a flat array, of numbers if it holds nothing else, or else of objects."""
-    if data is None or isinstance(data, Set | bytes | bytearray) or callable(data):
-        why = "a set has no order and no repeats" if isinstance(data, Set) else "values are needed"
-        raise InputError(f"{name} is {show(data)}, but {why}. Pass a list, an array or a Series.")
-    index, labelled = None, not is_arrow(data)
-    if not labelled:
-        from cookbook.inputs import arrow
-
-        data = (arrow.read_table if hasattr(data, "columns") else arrow.read_column)(data, name)
-    if _is_pandas(data, "DataFrame") and data.shape[1] == 1:
-        data = data.iloc[:, 0]
-    if _is_pandas(data, "Series"):
-        from cookbook.inputs import arrow
-
-        index, data = data.index if labelled else None, arrow.mended(data.to_frame()).iloc[:, 0]
-        if not as_objects and not isinstance(data.dtype, np.dtype) and data.dtype.kind in "biuf":
-            data = data.to_numpy(dtype=float, na_value=np.nan)
-    elif isinstance(data, Mapping):
-        index, data = list(data), list(data.values())
-    elif isinstance(data, Iterable) and not (
-        isinstance(data, list | tuple | str) or hasattr(data, "__array__")
-    ):
-        if isinstance(data, range) and data[OBSERVATIONS:]:
-            raise _too_many(name)
-        data = list(islice(data, OBSERVATIONS + 1))  # a generator may never end
-
-    values = _objects(data) if as_objects else _array(name, data)
-    if values.ndim > 1 and values.shape[1:] != (1,):
-        raise InputError(
-            f"{name} is a table of shape {values.shape}, but one column is needed. Pass one, "
-            'such as frame["y"] or array[:, 0].'
-        )
-    if values.size > OBSERVATIONS:
-        raise _too_many(name)
-    return _Column(name, values.reshape(-1), index, scalar=values.ndim == 0)
-
-
-def _too_many(name: str) -> InputError:
-    return InputError(f"{name} has more than {OBSERVATIONS:,} values. Pass it in batches.")
-
-
-def _array(name: str, data: Any) -> np.ndarray:
-    try:
-        values = np.asarray(data)
-    except ValueError:  # ragged; the cell that is a list is named later
-        return _objects(data)
-    if values.dtype.kind in "cmMV":
-        kind = {"c": "complex numbers", "V": "records"}.get(values.dtype.kind, "dates or durations")
-        raise InputError(
-            f"{name} holds {kind}. Convert them to plain numbers, in units you choose."
-        )
-    if values.dtype.kind not in "biuf":
-        values = np.asarray(data, dtype=object)  # or [1, "a"] would become text throughout
-    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(data), np.nan, values)
-    return values
-
-
-def _objects(data: Any) -> np.ndarray:
-    """Cells as they are, so that a tuple stays one cell and 1 does not become 1.0."""
-    if isinstance(data, str) or not np.iterable(data) or getattr(data, "ndim", 1) > 1:
-        return np.asarray(data, dtype=object)
-    return np.fromiter(data, dtype=object)
-
-
-def _numbers(name: str, data: object) -> _Column:
-    if isinstance(data, str):
-        return _Column(name, parse_numbers(data, name))
-    column = _column(name, data)
-    if column.values.dtype != object:
-        return replace(column, values=column.values.astype(float))
-    reals = [as_real(cell) for cell in column.values]
-    if None in reals:
-        is_text = isinstance(column.values[reals.index(None)], str)
-        column.require(
-            np.array([real is not None for real in reals]),
-            "that is text, not a plain number. Write numbers as 1234.5, without units, percent "
-            "signs or commas; pandas.read_csv takes decimal= and thousands=."
-            if is_text
-            else "a real number is needed. Pass one plain number a row.",
-        )
-    return replace(column, values=np.array(reals, dtype=float))
-
-
-def _aligned(columns: list[_Column]) -> list[_Column]:
-    """The columns at one length, with every labelled one in the order of the first."""
-    first = columns[0]
-    keyed = next((column for column in columns if column.index is not None), first)
-    aligned = []
-    for column in columns:
-        if column.scalar:
-            column = replace(column, values=np.broadcast_to(column.values, first.values.shape))
-        elif len(column.values) != len(first.values):
-            raise InputError(
-                f"{first.name} and {column.name} differ in length: {len(first.values):,} and "
-                f"{len(column.values):,}. Pass one value of each for every row."
-            )
-        elif column.index is not None and not _same_order(column.index, keyed.index):
-            column = replace(column, values=column.values[_order(column, keyed)], index=keyed.index)
-        aligned.append(column)
-    return aligned
-
-
-def _same_order(a: Any, b: Any) -> bool:
-    if _is_pandas(a, "Index") and _is_pandas(b, "Index"):
-        return bool(a.equals(b))
-    # pd.NA raises when it is compared.
-    return a is b or (not any(map(is_missing, [*a, *b])) and list(a) == list(b))
-
-
-def _order(column: _Column, keyed: _Column) -> np.ndarray:
-    """Where in `column` to find each label of `keyed`."""
-    remedy = "Give both the same labels, or pass lists to match them by position."
-    ours, theirs = column.index, keyed.index
-    if _is_pandas(ours, "Index") and _is_pandas(theirs, "Index") and ours.is_unique:
-        order = ours.get_indexer(theirs)
-    else:
-        rows = {key: row for row, key in enumerate(ours)}
-        order = np.array([rows.get(key, -1) for key in theirs])
-    if order.min() < 0:
-        label = show(_label(theirs[order.argmin()]))
-        raise InputError(
-            f"{keyed.name} has the label {label}, but {column.name} does not. {remedy}"
-        )
-    if (uses := np.bincount(order)[order]).max() > 1:
-        raise InputError(
-            f"{keyed.name} repeats the label {show(_label(theirs[uses.argmax()]))}, so "
-            f"{column.name} cannot be matched to it. {remedy}"
-        )
-    return np.asarray(order)
-
-
-def _complete_rows(columns: list[_Column], missing: str) -> Rows:
+def _complete_rows(columns: list[Argument], missing: str) -> Rows:
     """Refuse or drop the rows with a missing value. The columns must be our own copies."""
     keep = None
     for column in columns:
@@ -316,25 +148,15 @@ def _complete_rows(columns: list[_Column], missing: str) -> Rows:
         column.require(~finite | (np.abs(values) <= LARGEST_VALUE), TOO_LARGE)
         keep = finite if keep is None else keep & finite
     kept = None if keep is None else np.flatnonzero(keep)
-    complete = {c.name: _read_only(c.values if kept is None else c.values[kept]) for c in columns}
+    complete = {c.name: read_only(c.values if kept is None else c.values[kept]) for c in columns}
     dropped = 0 if kept is None else len(columns[0].values) - len(kept)
     return Rows(complete, {c.name: c for c in columns}, kept, dropped)
 
 
-def _read_only(values: np.ndarray) -> np.ndarray:
+def read_only(values: np.ndarray) -> np.ndarray:
     values = np.ascontiguousarray(values)
     values.flags.writeable = False
     return values
-
-
-def _label(key: object) -> Label:
-    if isinstance(key, str):
-        return str(key)
-    if isinstance(key, tuple):
-        return str(tuple(map(_label, key)))  # or NumPy's part would read "np.int64(1)"
-    if isinstance(key, int | np.integer) and not isinstance(key, bool | np.timedelta64):
-        return int(key)
-    return float(str(key)) if isinstance(key, float | np.floating) else str(key)
 
 
 def _labels(name: str, keys: Any, kept: np.ndarray | None) -> tuple[Label, ...]:
@@ -342,7 +164,7 @@ def _labels(name: str, keys: Any, kept: np.ndarray | None) -> tuple[Label, ...]:
     labels = []
     seen: dict[Label, int] = {}
     for row in range(len(keys)) if kept is None else kept.tolist():
-        label = _label(keys[row])
+        label = as_label(keys[row])
         if is_missing(keys[row]) or not str(label).strip():
             raise InputError(f"{name}[{row}] is missing, but every group needs a label. Add one.")
         if (earlier := seen.get(label, seen.get(str(label)))) is not None:

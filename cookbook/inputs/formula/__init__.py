@@ -6,6 +6,7 @@
     ambiguity    formulas that would not do what they seem to
     spelling     when two labels are one
     frames       the user's columns as numbers or levels
+    selection    the columns that are used, and the rows that are complete
     bases        centres, polynomials and splines
     evaluation   computing expressions on those columns
     matrix       which columns code each term, and filling them
@@ -17,9 +18,8 @@ The parser and contrasts are formulae's. Its evaluator is never run: that would 
 whatever a formula names.
 """
 
-from cookbook.inputs.formula.design import Design, NewRows, read_design
-from cookbook.inputs.formula.expressions import FUNCTIONS
+from cookbook.inputs.formula.design import Design, read_design
 from cookbook.inputs.formula.groups import Grouping
 from cookbook.inputs.formula.pinned import Pinned
 
-__all__ = ["FUNCTIONS", "Design", "Grouping", "NewRows", "Pinned", "read_design"]
+__all__ = ["Design", "Grouping", "Pinned", "read_design"]

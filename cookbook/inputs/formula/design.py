@@ -12,7 +12,7 @@ from cookbook.inputs.formula import frames as table
 from cookbook.inputs.formula.ambiguity import refuse_ambiguity
 from cookbook.inputs.formula.evaluation import Evaluator, Undefined
 from cookbook.inputs.formula.expressions import Apply, Category, Column, Factor, columns_of, key_of
-from cookbook.inputs.formula.frames import Codes, Floats, Levels, Mask
+from cookbook.inputs.formula.frames import Codes, Floats, Levels
 from cookbook.inputs.formula.groups import (
     NEW,
     TYPICAL,
@@ -23,11 +23,10 @@ from cookbook.inputs.formula.groups import (
 )
 from cookbook.inputs.formula.matrix import Block, Categories, fill, lack_level, plan, require_room
 from cookbook.inputs.formula.pinned import Pinned, records
-from cookbook.inputs.formula.syntax import with_quotes
-from cookbook.inputs.formula.terms import Formula, read_formula, refuse_dot
+from cookbook.inputs.formula.selection import complete_rows, refuse_gaps, select, used_columns
+from cookbook.inputs.formula.terms import Formula, read_formula
 from cookbook.inputs.options import listed, one_of
-from cookbook.inputs.pasted import show
-from cookbook.inputs.rows import read_flips
+from cookbook.inputs.rows import read_flips, read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +45,8 @@ class _Options:
     binary: bool
     success: Any
     extra: tuple[str, ...]
-    ordered: bool = False
-    kept: tuple[str, ...] = ()
-    needed: tuple[str, ...] = ()
+    ordered: bool
+    needed: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,16 +101,14 @@ class Design:
 
         If only some of the `groups` are wanted, the rows are `TYPICAL` of the others.
         """
-        data, groups = (
-            table.as_frame(new_data, "new_data"),
-            self.groups if groups is None else groups,
-        )
+        data = table.as_frame(new_data, "new_data")
+        groups = self.groups if groups is None else groups
         # A column "Site " is meant for "site": to pass over it would make every group new.
         given = {str(name).strip().casefold() for name in data if str(name) not in self.predictors}
         wanted = dict.fromkeys(name for group in groups for name in group.columns)
         named = [k for k in wanted if k in self.predictors or k.strip().casefold() in given]
-        frame = table.select(data, [*self.predictors, *named], "new_data")
-        _refuse_gaps(frame, "Fill it in, or remove it from new_data.")
+        frame = select(data, [*self.predictors, *named], "new_data")
+        refuse_gaps(frame, "Fill it in, or remove it from new_data.")
         codes = {
             factor: table.known_codes(frame[columns_of(factor)[0]], labels)
             for factor, labels in self._categories.items()
@@ -131,7 +127,7 @@ class Design:
 
     def more_rows(self, data: object) -> pd.DataFrame:
         """Rows to go under `frame`: its columns, with each known label spelled as it is there."""
-        more = table.select(table.as_frame(data, "data").dropna(how="all"), self.frame, "data")
+        more = select(table.as_frame(data, "data").dropna(how="all"), self.frame, "data")
         labelled = {column for _, column in self.pinned.levels} | set(self.pinned.groups)
         for name in more:
             if name in labelled:
@@ -175,60 +171,16 @@ def read_design(
     if success is not None and not binary:
         raise InputError("success= is for a response with two outcomes. Pass family='bernoulli'.")
     data = table.as_frame(data, "data")
-    options = _Options(binary, success, tuple(extra), ordered, tuple(kept), tuple(needed))
-    frame, dropped = _complete_rows(_used_columns(text, data, options), data, missing)
+    options = _Options(binary, success, tuple(extra), ordered, tuple(needed))
+    frame, dropped = complete_rows(
+        used_columns(text, data, [*extra, *kept, *needed]), data, missing
+    )
     if len(frame) or not dropped:
         return _build(formula, frame, options, dropped)
     raise InputError(
         f"All {dropped:,} rows lack a value in one of {listed(frame.columns)}, so none is "
         "left to fit. Remove the emptiest column from the formula."
     )
-
-
-def _used_columns(text: str, data: pd.DataFrame, options: _Options) -> pd.DataFrame:
-    names = [str(name) for name in data.columns.tolist()]
-    refuse_dot(text, names)
-    try:
-        formula = read_formula(text)
-        used = [
-            *columns_of(formula.response),
-            *formula.right_side,
-            *options.extra,
-            *options.kept,
-            *options.needed,
-        ]
-        return table.select(data, used, "data")
-    except InputError as error:
-        if (mended := with_quotes(text, names)) == text:
-            raise
-        raise InputError(
-            f"{error} A name that is not a plain word goes in backticks: {mended}"
-        ) from None
-
-
-def _complete_rows(
-    frame: pd.DataFrame, data: pd.DataFrame, missing: str
-) -> tuple[pd.DataFrame, int]:
-    """The rows with every used value, and how many observations that leaves out."""
-    incomplete = np.zeros(len(frame), bool)
-    for _, column in frame.items():
-        incomplete |= table.gaps(column)
-    if not incomplete.any():
-        return frame, 0
-    lost = incomplete.copy()
-    if data.shape[1] > 1:  # in a lone column, an empty row is a missing value
-        lost[incomplete] = ~table.empty_rows(data[incomplete])
-    if missing == "raise":
-        _refuse_gaps(frame, 'Fill it in. Or pass missing="drop" to leave such rows out.', lost)
-    return frame[~incomplete], int(lost.sum())
-
-
-def _refuse_gaps(frame: pd.DataFrame, remedy: str, among: Mask | bool = True) -> None:
-    for name, column in frame.items():
-        if (gaps := table.gaps(column) & among).any():
-            value, row = show(column[gaps].iloc[:1].tolist()[0]), table.row(column.index, gaps)
-            others = f", the first of {gaps.sum():,} such rows" if gaps.sum() > 1 else ""
-            raise InputError(f"Column {show(name)} is {value} in {row}{others}. {remedy}")
 
 
 def _build(given: str | Pinned, frame: pd.DataFrame, options: _Options, dropped: int) -> Design:
@@ -320,9 +272,7 @@ def _response(
 
 
 def _frozen(values: Floats | Codes) -> Floats:
-    values = np.array(values, np.float64).ravel()
-    values.flags.writeable = False
-    return values
+    return read_only(np.array(values, np.float64).ravel())
 
 
 def _members(column: pd.Series, pinned: Pinned | None) -> Levels:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cookbook.basics import LARGEST_VALUE, InputError
+from cookbook.inputs.columns import Label
 from cookbook.inputs.formula import bases, expressions
 from cookbook.inputs.formula import frames as table
 from cookbook.inputs.formula.expressions import Apply, Column, Expression, Match, columns_of, key_of
 from cookbook.inputs.formula.frames import Floats
 from cookbook.inputs.options import listed
 from cookbook.inputs.pasted import show
-from cookbook.inputs.rows import Label
 
 # Without a derivative everywhere, or not one-to-one.
 _IRREVERSIBLE = {

@@ -1,7 +1,7 @@
 """The user's columns, read as numbers or as levels."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,11 @@ from pandas.api.types import infer_dtype, is_scalar
 
 from cookbook.basics import LARGEST_VALUE, InputError, counted
 from cookbook.inputs import arrow
+from cookbook.inputs.columns import Label, is_arrow
 from cookbook.inputs.formula import spelling
 from cookbook.inputs.formula.syntax import quoted
-from cookbook.inputs.options import listed, nearest
+from cookbook.inputs.options import listed
 from cookbook.inputs.pasted import show
-from cookbook.inputs.rows import Label, is_arrow
 
 type Floats = NDArray[np.float64]
 type Codes = NDArray[np.intp]
@@ -71,36 +71,6 @@ def as_frame(data: object, name: str) -> pd.DataFrame:
     return arrow.mended(frame)
 
 
-def select(data: pd.DataFrame, used: Iterable[str], name: str) -> pd.DataFrame:
-    """The used columns. Copy-on-write makes this free, and keeps the user's later edits out."""
-    labels: dict[str, list[Any]] = {}
-    for label in data.columns.tolist():
-        labels.setdefault(str(label), []).append(label)
-    columns = {}
-    for column in used:
-        if not labels:
-            raise InputError(f"{name} has no columns. Pass a table with {show(column)} in it.")
-        if column not in labels:
-            raise no_column(column, list(labels), name)
-        if len(labels[column]) > 1:
-            raise InputError(
-                f"{name} has {len(labels[column])} columns named {show(column)}. Rename them."
-            )
-        columns[column] = data[labels[column][0]]
-    return pd.DataFrame(columns, index=data.index, copy=False)
-
-
-def no_column(wanted: str, names: list[str], name: str) -> InputError:
-    remedy = nearest(wanted, names) or " Use one of its columns, or add this one."
-    if len(names) == 1 and (separator := re.search(r"[;,\t|]", names[0])):
-        remedy = f" It has just one column, so read the file with sep={show(separator[0])}."
-    elif len(names) > 1 and all(column.startswith("Unnamed: ") for column in names[1:]):
-        remedy = " If the file has a title above its header, read it with skiprows=."
-    return InputError(
-        f"There is no column {show(wanted)} in {name}.{remedy} It has {listed(map(show, names))}."
-    )
-
-
 def holds_numbers(column: pd.Series) -> bool:
     """Also true of the object column that an empty row makes of booleans."""
     if column.dtype == object:
@@ -108,30 +78,10 @@ def holds_numbers(column: pd.Series) -> bool:
     return column.dtype.kind in "fiub" or infer_dtype(column) in _NUMBERS
 
 
-def gaps(column: pd.Series) -> Mask:
-    """The rows that are missing, infinite or blank."""
-    if holds_numbers(column):
-        return ~np.isfinite(_floats(column))
-    try:
-        codes, values = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # lists and the like, which are refused if used
-        return column.isna().to_numpy()
-    blank = [isinstance(value, str) and not value.strip() for value in values.tolist()]
-    return np.array([*blank, True])[codes]  # the code of a missing value is -1
-
-
-def empty_rows(data: pd.DataFrame) -> Mask:
-    """The rows with nothing in any column, as spreadsheets leave between and below their data."""
-    empty = np.ones(len(data), bool)
-    for _, column in data.items():
-        empty &= np.isnan(_floats(column)) if holds_numbers(column) else gaps(column)
-    return empty
-
-
 def numbers(column: pd.Series) -> Floats:
     if not holds_numbers(column):
         raise _not_numbers(column)
-    return _floats(column)
+    return as_floats(column)
 
 
 def levels(column: pd.Series, *, sort: bool) -> Levels:
@@ -154,22 +104,20 @@ def ordered_levels(column: pd.Series) -> Levels:
     """Those of an ordinal outcome: all that are declared, or else the numbers that it holds."""
     name = show(column.name)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        found = Levels(
-            tuple(map(_label, column.cat.categories.tolist())), column.cat.codes.to_numpy()
-        )
+        labels = tuple(map(_label, column.cat.categories.tolist()))
+        found = Levels(labels, column.cat.codes.to_numpy())
     elif holds_numbers(column):
         found = levels(column, sort=True)
     else:
         raise InputError(
             f"Column {name} holds {listed(map(show, column.unique().tolist()))}, in no declared "
-            "order. Declare "
-            f"it, lowest first: pandas.Categorical(data[{name}], categories=[...], ordered=True)."
+            f"order. Declare it, lowest first: pandas.Categorical(data[{name}], categories=[...], "
+            "ordered=True)."
         )
     if not 1 < len(found.labels) <= _MOST_ORDERED:
         raise InputError(
             f"Column {name} has {counted(len(found.labels), 'level')}, but an ordinal outcome "
-            "needs "
-            f"from 2 to {_MOST_ORDERED}. Use another family."
+            f"needs from 2 to {_MOST_ORDERED}. Use another family."
         )
     return found
 
@@ -259,7 +207,7 @@ def row(index: pd.Index, rows: Mask) -> str:
     return name if index.is_unique else f"{name} (position {position})"
 
 
-def _floats(column: pd.Series) -> Floats:
+def as_floats(column: pd.Series) -> Floats:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
         return np.asarray(column.to_numpy(), np.float64)
     if column.dtype == object:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from cookbook.basics import InputError
+from cookbook.inputs.columns import Label
 from cookbook.inputs.formula import frames as table
 from cookbook.inputs.formula.frames import Codes, Floats, Levels
 from cookbook.inputs.formula.matrix import Block
 from cookbook.inputs.formula.terms import GroupTerm
 from cookbook.inputs.pasted import show
-from cookbook.inputs.rows import Label
 
 NEW, TYPICAL = -1, -2
 """In place of a row's level: a group that was not fitted, and one whose effects are zero."""

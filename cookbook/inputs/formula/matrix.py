@@ -11,12 +11,12 @@ from formulae.categorical import Sum, Treatment
 from formulae.contrasts import pick_contrasts
 
 from cookbook.basics import DESIGN_CELLS, DESIGN_COLUMNS, InputError
+from cookbook.inputs.columns import Label
 from cookbook.inputs.formula.evaluation import Evaluator, position
 from cookbook.inputs.formula.expressions import Apply, Category, Factor, is_spline
 from cookbook.inputs.formula.frames import Codes, Floats
 from cookbook.inputs.formula.terms import Term
 from cookbook.inputs.pasted import show
-from cookbook.inputs.rows import Label
 
 type Categories = Mapping[Factor, tuple[Label, ...]]
 

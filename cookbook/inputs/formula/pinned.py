@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cookbook.basics import InputError
+from cookbook.inputs.columns import Label
 from cookbook.inputs.formula.bases import Basis, Polynomials, Shift, Spline, bs, center, poly, scale
 from cookbook.inputs.formula.expressions import Apply, Category, Key, Match, key_of
 from cookbook.inputs.formula.terms import read_formula
-from cookbook.inputs.rows import Label
 
 _KINDS: dict[str, type[Basis]] = {"shift": Shift, "polynomials": Polynomials, "spline": Spline}
 _LEARNED_BY: dict[Any, str] = {center: "shift", scale: "shift", poly: "polynomials", bs: "spline"}

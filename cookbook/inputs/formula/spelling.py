@@ -11,8 +11,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
+from cookbook.inputs.columns import Label
 from cookbook.inputs.pasted import number
-from cookbook.inputs.rows import Label
 
 type Reader = Callable[[Label], set[object]]
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from formulae import expr
@@ -135,9 +136,7 @@ def _right_side(node: Node) -> tuple[tuple[Term, ...], tuple[GroupTerm, ...]]:
                 same.append(term._replace(columns=same[0].columns) if same else term)
         else:
             rest.append((added, part))
-    return (*[()] * intercept, *_sum(rest)), tuple(
-        term for same in groups.values() for term in same
-    )
+    return (*[()] * intercept, *_sum(rest)), tuple(chain(*groups.values()))
 
 
 def _group_terms(node: Node) -> Iterator[GroupTerm]:

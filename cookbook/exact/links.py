@@ -32,10 +32,8 @@ def _logistic(xp: Any, low: Values, high: Values) -> Values:
 
 def _normal(xp: Any, low: Values, high: Values) -> Values:
     """In whichever tail keeps the digits."""
-    erfc, side = (
-        special.erfc if xp is np else xp.erfc,
-        xp.where(low + high > 0, 0.5**0.5, -(0.5**0.5)),
-    )
+    erfc = special.erfc if xp is np else xp.erfc
+    side = xp.where(low + high > 0, 0.5**0.5, -(0.5**0.5))
     return xp.log(abs(erfc(side * low) - erfc(side * high)) / 2 + 1e-300)
 
 

@@ -123,10 +123,8 @@ class Mixture(Marginal):
             return count_quantile(self, q) if (found := self._counted_up(q)) is None else found
         none = self.atom(0.0) if self.support is POSITIVE else 0.0  # as behind a hurdle
         at_zero = np.less_equal(q, none) & (none > 0)
-        support, score = (
-            self.support,
-            special.ndtri(np.clip(np.where(at_zero, (1 + none) / 2, q), 1e-300, 1 - 1e-15)),
-        )
+        support = self.support
+        score = special.ndtri(np.clip(np.where(at_zero, (1 + none) / 2, q), 1e-300, 1 - 1e-15))
 
         def excess(u: Array) -> tuple[Array, Array]:
             """Measured in normal scores, in which a bell-shaped cdf is nearly a straight line."""

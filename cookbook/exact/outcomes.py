@@ -27,9 +27,8 @@ class Weibull(Family):
 
     def logpdf(self, x: Values) -> Values:
         rise = special.xlogy(self.shape - 1, np.maximum(x, 0) / self.scale)
-        return np.where(
-            np.less(x, 0), -np.inf, np.log(self.shape / self.scale) + rise - self._hazard(x)
-        )[()]
+        inside = np.log(self.shape / self.scale) + rise - self._hazard(x)
+        return np.where(np.less(x, 0), -np.inf, inside)[()]
 
     def cdf(self, x: Values) -> Values:
         return -np.expm1(-self._hazard(x))
@@ -62,9 +61,8 @@ class Censored(Marginal):
         return np.where(x >= self.limit, self.base.sf(self.limit), 0)
 
     def logpdf(self, x: Values) -> Values:
-        return np.where(
-            x < self.limit, self.base.logpdf(x), np.log(np.maximum(self.atom(x), 1e-320))
-        )
+        at_limit = np.log(np.maximum(self.atom(x), 1e-320))
+        return np.where(x < self.limit, self.base.logpdf(x), at_limit)
 
     def cdf(self, x: Values) -> Values:
         return np.where(x < self.limit, self.base.cdf(x), 1)
@@ -110,21 +108,18 @@ class WithZeros(Marginal):
 
     @np.errstate(all="ignore")
     def logpdf(self, x: Values) -> Values:
-        return np.where(
-            np.equal(x, 0), np.log(self._none), np.log(self._share) + self.base.logpdf(x)
-        )[()]
+        above = np.log(self._share) + self.base.logpdf(x)
+        return np.where(np.equal(x, 0), np.log(self._none), above)[()]
 
     def cdf(self, x: Values) -> Values:
-        above = np.where(
-            np.less(x, 1) & self.discrete, 1 - self._none, self._share * self.base.sf(x)
-        )
+        only_zero = np.less(x, 1) & self.discrete
+        above = np.where(only_zero, 1 - self._none, self._share * self.base.sf(x))
         return np.where(np.less(x, 0), 0, 1 - above)[()]
 
     def ppf(self, q: Values) -> Values:
         inner = np.clip(1 - (1 - np.asarray(q)) / self._share, 0, 1)
-        return np.where(
-            np.less_equal(q, self._none), 0, np.maximum(self.base.ppf(inner), self.discrete)
-        )[()]
+        above = np.maximum(self.base.ppf(inner), self.discrete)
+        return np.where(np.less_equal(q, self._none), 0, above)[()]
 
     def mean(self) -> Values:
         return plain(self._share * self.base.mean())
@@ -143,11 +138,8 @@ class WithZeros(Marginal):
                 for f in fields(self.base)
             }
             left = WithZeros(replace(self.base, **each), 0.0, hurdle=True)
-            found[again] = (
-                left.base.rvs(again.sum(), rng)
-                if attempt < 5
-                else left.ppf(rng.random(again.sum()))
-            )
+            n = again.sum()
+            found[again] = left.base.rvs(n, rng) if attempt < 5 else left.ppf(rng.random(n))
         return np.where(rng.random(shape) < self.zero, 0, found)
 
 
@@ -175,9 +167,8 @@ class Rated(Count):
     def _logpmf(self, k: Values) -> Values:
         at = [k == score for score in self.scores]
         low, high = (np.select(each, self.cutpoints) - self.eta for each in (at[1:], at[:-1]))
-        return np.where(
-            np.any(at, axis=0), log_within(np, self.link, low, high, at[0], at[-1]), -np.inf
-        )
+        log_chance = log_within(np, self.link, low, high, at[0], at[-1])
+        return np.where(np.any(at, axis=0), log_chance, -np.inf)
 
     def cdf(self, x: Values) -> Values:
         return np.select([x < score for score in self.scores], [0, *self.below], 1)[()]
@@ -189,10 +180,8 @@ class Rated(Count):
         return plain(sum(p * score for p, score in zip(self.chances, self.scores, strict=True)))
 
     def std(self) -> Values:
-        mean = self.mean()
-        return plain(
-            sum(p * (x - mean) ** 2 for p, x in zip(self.chances, self.scores, strict=True)) ** 0.5
-        )
+        mean, pairs = self.mean(), zip(self.chances, self.scores, strict=True)
+        return plain(sum(p * (x - mean) ** 2 for p, x in pairs) ** 0.5)
 
 
 def kaplan_meier(times: Array, event: Array) -> tuple[Array, Array]:
@@ -204,9 +193,7 @@ def kaplan_meier(times: Array, event: Array) -> tuple[Array, Array]:
 def watched_until(times: Array, event: Array) -> Array:
     """When each row was censored; or, after an event, a draw of when it would have been."""
     distinct, watched = kaplan_meier(times, ~event)
-    levels = (
-        np.random.default_rng(0).random(len(times))
-        * np.r_[1, watched][np.searchsorted(distinct, times)]
-    )
+    still = np.r_[1, watched][np.searchsorted(distinct, times)]
+    levels = np.random.default_rng(0).random(len(times)) * still
     drawn = distinct[np.searchsorted(-watched, -levels).clip(max=len(distinct) - 1)]
     return np.where(event, np.maximum(drawn, np.nextafter(times, np.inf)), times)

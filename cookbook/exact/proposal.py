@@ -72,9 +72,8 @@ class Proposal:
     def _sample(self, n: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Points; and for each component, where it puts them and its part of their log density."""
         count, size = self.centres.shape
-        nu = max(
-            self.least_nu, size / 2
-        )  # tails that outreach the target's, at a cost that grows with size
+        # Tails that outreach the target's, at a cost that grows with size.
+        nu = max(self.least_nu, size / 2)
         counts = rng.multinomial(n, 0.8 * self.masses + 0.2 / count)  # light modes get measured too
         z = rng.standard_normal((n, size)) * np.sqrt(nu / rng.chisquare(nu, (n, 1)))
         blocks = zip(self.centres, self.factors, np.split(z, np.cumsum(counts)[:-1]), strict=True)
@@ -124,6 +123,14 @@ class Proposal:
             n = min(int(1.3 * n), 6000)
         return best
 
+    def _with(self, mass: float, centre: Array, factor: Array) -> "Proposal":
+        return replace(
+            self,
+            masses=np.append((1 - mass) * self.masses, mass),
+            centres=np.vstack([self.centres, centre]),
+            factors=np.vstack([self.factors, [factor]]),
+        )
+
     def branched(self, target: LogDensities) -> "Proposal":
         """With more components where the weights are highest, to follow a bend or a funnel."""
         rng, proposal = np.random.default_rng(1), self
@@ -132,12 +139,7 @@ class Proposal:
                 break
             proposal, heaviest, nearest = found
             if turn < 5:
-                proposal = replace(
-                    proposal,
-                    masses=np.append(0.85 * proposal.masses, 0.15),
-                    centres=np.vstack([proposal.centres, heaviest]),
-                    factors=np.vstack([proposal.factors, [proposal.factors[nearest]]]),
-                )
+                proposal = proposal._with(0.15, heaviest, proposal.factors[nearest])
         return proposal
 
     def guarded(self) -> "Proposal":
@@ -149,12 +151,7 @@ class Proposal:
                 moved[i], covariance[i, i] = moved[i] - 1, covariance[i, i] + 1.2
                 sds = np.sqrt(covariance.diagonal())
                 wider = sds[:, None] * np.linalg.cholesky(covariance / np.outer(sds, sds))
-                found = replace(
-                    found,
-                    masses=np.append(0.95 * found.masses, 0.05),
-                    centres=np.vstack([found.centres, moved]),
-                    factors=np.vstack([found.factors, [wider]]),
-                )
+                found = found._with(0.05, moved, wider)
         return found
 
     def attempts(

@@ -30,9 +30,8 @@ class Role(Enum):
     @property
     def example(self) -> str:
         """A proper prior, for a message to suggest."""
-        return {UNIT: "Beta(2, 2)", REAL: "Normal(0, 10)", POSITIVE: "HalfNormal(1)"}.get(
-            self.support, "LKJ(2)"
-        )
+        examples = {UNIT: "Beta(2, 2)", REAL: "Normal(0, 10)", POSITIVE: "HalfNormal(1)"}
+        return examples.get(self.support, "LKJ(2)")
 
 
 @dataclass(frozen=True)

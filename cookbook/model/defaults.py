@@ -84,10 +84,6 @@ class Capped(Dependent):
         return cls(1, math.sqrt(max(int(np.sum(sizes > 0)), 1) / 3))
 
     @property
-    def tail_orders(self) -> tuple[float, float]:
-        return 1, math.inf
-
-    @property
     def share(self) -> "_Share":
         """The prior on tau over its ceiling."""
         return _Share(self.sigma / self.upper)

@@ -136,9 +136,8 @@ def place(
     if lead is not None:
         size = len(lead) if xp is np else lead.type.shape[0]
         w = xp.concatenate([times(lead, w[..., :size]), w[..., size:]], axis=-1)
-    return centre + (w * factor if factor.ndim == 1 else times(factor, w)), xp.log(slope).sum(
-        axis=-1
-    )
+    u = centre + (w * factor if factor.ndim == 1 else times(factor, w))
+    return u, xp.log(slope).sum(axis=-1)
 
 
 class Axis(NamedTuple):

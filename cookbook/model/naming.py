@@ -84,16 +84,8 @@ def interval_names(kind: str, prob: float) -> tuple[str, str]:
     return f"{kind}{100 * prob:g}_lb", f"{kind}{100 * prob:g}_ub"
 
 
-_RESERVED = (
-    "chain",
-    "draw",
-    "group",
-    "observation",
-    "offset",
-    "y",
-    "zero_offset",
-    "chances_at_mean",
-)
+_HIDDEN = "zero_offset", "chances_at_mean"
+_RESERVED = "chain", "draw", "group", "observation", "offset", "y", *_HIDDEN
 
 
 def variable_name(name: str) -> str:
@@ -110,6 +102,18 @@ class Layout:
     """The shape of each observed variable, in the order in which the outcomes run."""
     constants: Mapping[str, Array] = field(default_factory=dict)
     """The model's `pm.Data`. PyMC takes any that a DataTree lacks to have changed."""
+
+    @classmethod
+    def of(cls, parameters: Parameters, rows: int, labelled: bool) -> "Layout":
+        """A built-in model's. If its rows are `labelled` and it has groups, each row is one."""
+        groups = {variable_name(k): p.labels for k, p in parameters.items() if p.labels is not None}
+        # NumPy makes text of labels of mixed kinds, which is the only way that NetCDF holds them.
+        coords = {"group": np.array(next(iter(groups.values())))} if groups else {}
+        dims = dict.fromkeys(groups, ("group",))
+        dims["y"] = ("group" if groups and labelled else "observation",)
+        dims["offset"] = ("group" if groups else "offset_dim_0",)
+        dims |= {name: (f"{name}_dim_0",) for name in _HIDDEN}
+        return cls(dims, coords | {"observation": np.arange(rows)}, {"y": (rows,)})
 
     def split(self, outcomes: Array) -> dict[str, Array]:
         """A value for each outcome, along the last axis, as the observed variables."""

@@ -17,8 +17,7 @@ import numpy as np
 
 from cookbook.basics import Array, Draws, InputError, Values, chunks, draw_count
 from cookbook.basics.workers import without_caches
-from cookbook.exact import Marginal, affine
-from cookbook.exact.difference import difference
+from cookbook.exact import Marginal
 from cookbook.inputs import Origin, one_of
 from cookbook.model.choices import Choice, Role
 from cookbook.model.defaults import Dependent
@@ -27,7 +26,7 @@ from cookbook.model.naming import Layout, Named, Parameter, flatten, variable_na
 from cookbook.model.observations import Observations
 from cookbook.model.priors import Prior
 from cookbook.model.response import GroupResponse, Response
-from cookbook.model.solution import Groups, Sketch, Solution, Weights
+from cookbook.model.solution import Groups, Sketch, Solution, Weights, weighted_sum
 from cookbook.model.statistics import Statistic
 
 
@@ -186,11 +185,11 @@ class Recipe(Named, ABC):
         """`draws`, with a constant added for each parameter that the user fixed."""
         n = draw_count(draws) if draws else 1
         known = {k: c.stated.parameters["value"] for k, c in self.priors.items() if c.known}
-        return {name: self._spread(name, value, n) for name, value in known.items()} | draws
+        return {name: np.full(self._shape(name, n), x) for name, x in known.items()} | draws
 
-    def _spread(self, name: str, value: float, n: int) -> Array:
+    def _shape(self, name: str, n: int) -> int | tuple[int, int]:
         labels = self.parameters.get(name, Parameter()).labels
-        return np.full(n if labels is None else (len(labels), n), value)
+        return n if labels is None else (len(labels), n)
 
     def latent(self, draws: Draws, groups: Groups = slice(None)) -> dict[str, Marginal]:
         return self.solution.latent(draws, groups) if self.solution else {}
@@ -204,7 +203,7 @@ class Recipe(Named, ABC):
 
     def prior_draws(self, n: int, rng: np.random.Generator) -> Draws:
         """Independent joint draws of every parameter, before any data."""
-        draws, parameters = {}, self.parameters
+        draws = {}
         for name, choice in self.priors.items():
             if not choice.prior.proper:
                 raise InputError(
@@ -213,10 +212,7 @@ class Recipe(Named, ABC):
                     "your units."
                 )
             if not choice.prior.joint:
-                labels = parameters.get(name, Parameter()).labels
-                draws[name] = choice.distribution.rvs(
-                    n if labels is None else (len(labels), n), rng
-                )
+                draws[name] = choice.distribution.rvs(self._shape(name, n), rng)
         for name, choice in self.priors.items():
             if isinstance(choice.prior, Dependent):
                 draws[name] = choice.prior.draw(draws, n, rng)
@@ -303,10 +299,6 @@ class Recipe(Named, ABC):
         """By name, what else this model's users would have predicted, as (rows, draws)."""
         return {}
 
-    def few_levels(self, most: int) -> list[str]:
-        """The predictors with no more than so many values."""
-        return []
-
     def batches(self, by: object) -> tuple[Sequence[Any], Array]:
         """The labels in the data's column `by`, and each observation's place among them."""
         raise InputError(f"by= names a column of a regression's data, but this is cb.{self.name}.")
@@ -315,27 +307,33 @@ class Recipe(Named, ABC):
         """What some rows' log likelihood gains if the effects that they alone have are unknown."""
         return 0.0
 
-    def group_profiles(
-        self, predictor: str | None, by: str | None
-    ) -> tuple[str, Sequence[Any], Callable[[int], Profile]]:
-        """A factor's name, its labels, and the `profile` of the group at a place among them."""
-        raise InputError("This model has no groups with lines of their own.")
-
     def raw_estimates(self) -> tuple[Array, Array | None] | None:
         """What each group's own data say, and the standard errors if the data came with them."""
-        return None
-
-    def profile(self, predictor: str | None = None) -> Profile | None:
-        """For a model with predictors, what it takes to draw its line."""
         return None
 
     @property
     def own(self) -> OwnModel:
         return OwnModel()
 
+    # ---- Lines along a predictor
+
+    def few_levels(self, most: int) -> list[str]:
+        """The predictors with no more than so many values."""
+        return []
+
+    def profile(self, predictor: str | None = None) -> Profile | None:
+        """For a model with predictors, what it takes to draw its line."""
+        return None
+
     def profiles_by(self, predictor: str | None, by: object) -> dict[Any, Profile]:
         """The `profile` at each level of the column `by`."""
         raise InputError("This model has no predictor to draw a line along.")
+
+    def group_profiles(
+        self, predictor: str | None, by: str | None
+    ) -> tuple[str, Sequence[Any], Callable[[int], Profile]]:
+        """A factor's name, its labels, and the `profile` of the group at a place among them."""
+        raise InputError("This model has no groups with lines of their own.")
 
     # ---- Questions
 
@@ -354,27 +352,9 @@ class Recipe(Named, ABC):
 
     def combination(self, weights: Weights) -> Marginal | None:
         """The exact posterior of a weighted sum of the parameters, if it is known."""
-        if not (solution := self.solution):
-            return None
-        weights = {name: w for name, w in weights.items() if np.any(w)}
-        if (found := solution.combination(weights)) is not None or len(weights) != 1:
-            return found
-        ((name, w),) = weights.items()
-        places = np.flatnonzero(w)
-        if len(places) > 1 + self.independent_groups:
-            return None
-        parts = (
-            [solution.marginal(name, j) for j in places.tolist()]
-            if w.ndim
-            else [solution.marginal(name)]
+        return (
+            weighted_sum(self.solution, weights, self.independent_groups) if self.solution else None
         )
-        if parts[0].discrete:
-            return None
-        *less, (last, size) = sorted(
-            zip(parts, np.ravel(w)[places], strict=True), key=lambda pair: pair[1]
-        )
-        found = affine(last, 0, size)
-        return difference(affine(less[0][0], 0, -less[0][1]), found) if less else found
 
     def tested(self, name: str) -> Sequence[str]:
         """The parameters that a null of this name fixes."""
@@ -392,20 +372,7 @@ class Recipe(Named, ABC):
 
     @cached_property
     def layout(self) -> Layout:
-        groups = {
-            variable_name(k): p.labels for k, p in self.parameters.items() if p.labels is not None
-        }
-        labels = next(iter(groups.values()), None)
-        # NumPy makes text of labels of mixed kinds, which is the only way that NetCDF holds them.
-        coords = {} if labels is None else {"group": np.array(labels)}
-        rows = (
-            "group" if labels is not None and isinstance(self.data.labels, tuple) else "observation"
-        )
-        dims = dict.fromkeys(groups, ("group",)) | {"y": (rows,)}
-        dims["offset"] = ("group" if coords else "offset_dim_0",)
-        dims |= {name: (f"{name}_dim_0",) for name in ("zero_offset", "chances_at_mean")}
-        coords["observation"] = np.arange(len(self.data))
-        return Layout(dims, coords, {"y": (len(self.data),)})
+        return Layout.of(self.parameters, len(self.data), isinstance(self.data.labels, tuple))
 
     def variables(self, draws: Draws) -> dict[str, Array]:
         """The parameters and any other free variable of `model`, with the draws first."""

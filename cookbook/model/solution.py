@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cookbook.basics import Array, Draws, Values
-from cookbook.exact import Marginal
+from cookbook.exact import Marginal, affine
+from cookbook.exact.difference import difference
 from cookbook.exact.pointwise import Scores
 from cookbook.model.choices import Choice
 from cookbook.model.form import Coordinates
@@ -114,3 +115,20 @@ class Solution(Sketch, ABC):
     def arms(self) -> list[Marginal]:
         """To plan more trials: the independent posteriors of one or two arms' chances."""
         return []
+
+
+def weighted_sum(solution: Solution, weights: Weights, independent: bool) -> Marginal | None:
+    """The solution's own `combination`; or else of one row, or of two `independent` groups."""
+    weights = {name: w for name, w in weights.items() if np.any(w)}
+    if (found := solution.combination(weights)) is not None or len(weights) != 1:
+        return found
+    ((name, w),) = weights.items()
+    sizes = np.ravel(w)
+    places = sorted(np.flatnonzero(sizes).tolist(), key=sizes.item)
+    if len(places) > 1 + independent:
+        return None
+    parts = [solution.marginal(name, j) if w.ndim else solution.marginal(name) for j in places]
+    if parts[0].discrete:
+        return None
+    last = affine(parts[-1], 0, sizes[places[-1]])
+    return difference(affine(parts[0], 0, -sizes[places[0]]), last) if parts[1:] else last

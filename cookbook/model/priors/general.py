@@ -83,11 +83,9 @@ class Dirichlet(Prior):
             raise InputError(
                 "Dirichlet's alpha goes by position. Pass a list, in the order of the categories."
             )
-        return (
-            tuple(read_rows({"alpha": value}).positive("alpha").tolist())
-            if np.ndim(value)
-            else super()._checked(name, value)
-        )
+        if np.ndim(value):
+            return tuple(read_rows({"alpha": value}).positive("alpha").tolist())
+        return super()._checked(name, value)
 
     def each(self, count: int, noun: str) -> Array:
         if np.ndim(self.alpha) and np.size(self.alpha) != count:
@@ -187,12 +185,8 @@ class Mixture(Prior):
                 "Pass one weight for each prior."
             )
         for place, part in enumerate(parts):
-            if (
-                not isinstance(part, Prior)
-                or not part.proper
-                or part.joint
-                or isinstance(part, Mixture)
-            ):
+            plain = isinstance(part, Prior) and not isinstance(part, Mixture)
+            if not plain or not part.proper or part.joint:
                 raise InputError(
                     f"priors[{place}] is {part!r}, but a mixture is made of plain, proper priors, "
                     "such as Beta(2, 2) or Normal(0, 1)."

@@ -42,9 +42,8 @@ class Prior:
         prob, (least, most) = probability(prob, "prob"), cls.support.bounds
         low, high = _finite(low, "low"), _finite(high, "high")
         if not least < low < high < most:
-            hint = " For a scale that may be near 0, use cb.HalfNormal.below(high)." * (
-                cls.support is POSITIVE and low <= 0
-            )
+            near_zero = cls.support is POSITIVE and low <= 0
+            hint = " For a scale that may be near 0, use cb.HalfNormal.below(high)." * near_zero
             raise InputError(
                 f"low is {low:g} and high is {high:g}, but {cls.__name__} is for "
                 f"{cls.support.value}, so they must lie strictly between {least:g} and {most:g}, "

@@ -348,7 +348,8 @@ class Recipe(Named, ABC):
             raise InputError(
                 f"There are no predictors or groups to compare in {self.description}. Use derive()."
             )
-        return GroupResponse.of(self.grouped[0], self.parameters[self.grouped[0]])
+        name = self.grouped[0]
+        return GroupResponse.of(name, self.meanings.get(name, name), self.parameters[name])
 
     def combination(self, weights: Weights) -> Marginal | None:
         """The exact posterior of a weighted sum of the parameters, if it is known."""

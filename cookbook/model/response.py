@@ -9,7 +9,7 @@ import numpy as np
 from cookbook.basics import Array, Draws
 from cookbook.exact import Support
 from cookbook.inputs import Label
-from cookbook.model.naming import NOUNS, Parameter
+from cookbook.model.naming import Parameter
 from cookbook.model.observations import Observations, unobserved
 from cookbook.model.solution import Weights
 
@@ -56,14 +56,12 @@ class GroupResponse(Response):
     labels: tuple[Label, ...]
 
     @classmethod
-    def of(cls, name: str, parameter: Parameter) -> "GroupResponse":
+    def of(cls, name: str, meaning: str, parameter: Parameter) -> "GroupResponse":
         import pandas as pd
 
         labels = parameter.labels or ()
         frame = pd.DataFrame({"group": pd.Categorical(labels, labels)})
-        return cls(
-            NOUNS.get(name, name), parameter.support, frame, np.eye(1, len(labels))[0], name, labels
-        )
+        return cls(meaning, parameter.support, frame, np.eye(1, len(labels))[0], name, labels)
 
     def is_category(self, column: str) -> bool:
         return True

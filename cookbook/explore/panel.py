@@ -4,12 +4,14 @@ import asyncio
 import io
 import re
 import threading
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from typing import Any, NamedTuple, Self
 
 import ipywidgets as widgets
 import numpy as np
+from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -32,6 +34,10 @@ _FOR_GENERATING = ("truth", "size")
 _ADVICE_FOR_CODE = re.compile(r"(?<=\.) [^.]*\b(success|missing)=.*")  # a panel has neither
 _ARGUMENT = re.compile(r"^\w+(?=, line \d)")
 _STALE, _OUT_OF_DATE = "cookbook-stale", "Out of date: this is the last result that could be drawn."
+# Without its kernel a widget is the words "model not found". It is the output after the still.
+_HIDE_IF_DEAD = (
+    ".jp-OutputArea-child:has(.cookbook-still) + :not(:has(.cookbook-explorer)) { display: none }"
+)
 
 
 class View(NamedTuple):
@@ -68,6 +74,7 @@ class Explorer:
             style.frame(ax)
         self._picture = widgets.Image(format="png", layout={"width": "100%"})
         self._summary, self._message = widgets.HTML(), widgets.HTML()
+        self._still = f"cookbook-{self._picture.model_id}"
         self.widget = self._assemble(sections, tools)
         self._start = self.settings
         for control in self.controls.values():
@@ -208,7 +215,9 @@ class Explorer:
             columns.append(widgets.VBox(rows, layout={"flex": "1 1 0", "min_width": "220px"}))
         columns.append(widgets.HBox([*tools, reset], layout={"width": "100%"}))
         controls = widgets.HBox(columns, layout={"flex_flow": "row wrap", "grid_gap": "0 14px"})
-        parts = [controls, self._message, self._picture, self._summary]
+        hide = f"<style>.{self._still} {{ display: none }}</style>"
+        live = widgets.HTML(hide, layout={"display": "none"})
+        parts = [controls, self._message, self._picture, self._summary, live]
         panel = widgets.VBox(parts, layout={"max_width": f"{_SIZE[0] * _DPI + 60:.0f}px"})
         # The last two keep MathJax from reading pasted dollar signs as a formula.
         for name in ("cookbook-explorer", "tex2jax_ignore", "mathjax_ignore"):
@@ -221,10 +230,20 @@ class Explorer:
         heading = f"Explorer: {self.title} (live when the notebook is run)"
         return "\n  ".join(filter(None, [heading, *lines, self.message]))
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """With the picture too, for a page that has no kernel."""
-        picture = {} if self.stale else {"image/png": self.png}
-        return self.widget._repr_mimebundle_(**options) | picture | {"text/plain": repr(self)}
+    def _ipython_display_(self) -> None:
+        """A still for a page with no kernel, then the widget, which hides the still if it lives.
+
+        They are two outputs because JupyterLab prefers a widget, even a dead one, to all else.
+        """
+        source = f"data:image/png;base64,{b64encode(self.png).decode()}"
+        result = f'<img src="{source}" alt="{escape(self.title)}">{self._summary.value}'
+        still = (
+            f'<div class="cookbook-still {self._still}"><style>{_HIDE_IF_DEAD}</style>'
+            f"{result * (not self.stale)}<p>{escape(self.message)} "
+            "<i>This explorer is live when the notebook is run.</i></p></div>"
+        )
+        display({"text/html": still, "text/plain": repr(self)}, raw=True)
+        display(self.widget._repr_mimebundle_() | {"text/plain": ""}, raw=True)
 
 
 def _move(control: widgets.ValueWidget, name: str, value: Any) -> None:

@@ -21,9 +21,12 @@ pytestmark = pytest.mark.browser
 PATIENCE = 180  # seconds; reached only if something is broken
 LAB_SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none"},
 }
 SEVEN_OF_TEN = "H H H H H H H T T T"
+KERNEL_IS_IDLE = """() => {
+    const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
+    return kernel?.connectionStatus === "connected" && kernel.status === "idle";
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -96,13 +99,7 @@ def notebook(lab, browser):
     page = browser.new_page(viewport={"width": 1500, "height": 1100})
     page.set_default_timeout(1000 * PATIENCE)
     page.goto(f"{url}lab/tree/explore.ipynb?token={token}")
-    page.wait_for_function(
-        """() => {
-            const notebook = window.jupyterapp?.shell.currentWidget;
-            const kernel = notebook?.sessionContext?.session?.kernel;
-            return kernel?.connectionStatus === "connected" && kernel.status === "idle";
-        }"""
-    )
+    page.wait_for_function(KERNEL_IS_IDLE)
     page.evaluate("() => { jupyterapp.commands.execute('notebook:run-all-cells'); }")
     areas = page.locator(".jp-Notebook .jp-Cell-outputArea")
     outputs = {name: areas.nth(place) for place, name in enumerate(cells)}
@@ -151,8 +148,13 @@ def test_a_figure_shows_exactly_once(notebook, cell):
     assert not "".join(notebook[cell].locator("pre").all_inner_texts()).strip()
 
 
+def test_a_live_explorer_shows_one_picture(notebook):
+    expect(notebook["conjugate"].get_by_role("button", name="Reset")).to_be_visible()
+    expect(notebook["conjugate"].locator("img:visible")).to_have_count(1)
+
+
 def test_conjugate(notebook):
-    panel = notebook["conjugate"]
+    panel = notebook["conjugate"].locator(".cookbook-explorer")
     paste(panel, "H T T")
     shows(panel, "posterior", "Beta(2, 3)")
     panel.get_by_placeholder("Type or paste data").press_sequentially(" H" * 20, delay=10)
@@ -174,7 +176,7 @@ def test_conjugate(notebook):
 
 
 def test_map_vs_mle(notebook):
-    panel = notebook["map_vs_mle"]
+    panel = notebook["map_vs_mle"].locator(".cookbook-explorer")
     paste(panel, "1 2 3")
     shows(panel, "MAP", "0.857")  # 2 · 3 / (3 + 4)
     panel.get_by_role("combobox").select_option(label="Laplace")
@@ -185,7 +187,7 @@ def test_map_vs_mle(notebook):
 
 
 def test_variational(notebook):
-    panel = notebook["variational"]
+    panel = notebook["variational"].locator(".cookbook-explorer")
     paste(panel, SEVEN_OF_TEN + " T T")
     shows(panel, "exact posterior", "Beta(8, 6)")
     shows(panel, "gradient check", "passed")
@@ -197,3 +199,26 @@ def test_variational(notebook):
     shows(panel, "step", "1,000")
     slide(panel, "learning rate", 0.0001)
     shows(panel, "gradient check", "failed")
+
+
+def test_reopened_without_its_kernel_an_explorer_is_a_picture(notebook):
+    """Last, since it ends the kernel that the other tests share."""
+    saved, other = notebook["conjugate"], notebook["map_vs_mle"]
+    page = saved.page
+    page.evaluate("async () => { await jupyterapp.shell.currentWidget.context.save(); }")
+    page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    page.reload()
+    expect(saved.get_by_text("model not found")).to_be_attached()
+    expect(saved.get_by_text("model not found")).to_be_hidden()
+    expect(saved.locator("img:visible")).to_have_js_property("naturalWidth", 940)
+    shows(saved, "posterior", "Beta(8, 4)")
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder) / "reopened.png")
+
+    page.wait_for_function(KERNEL_IS_IDLE)
+    for place in (0, 1):
+        page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {place}")
+        page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-cell'); }")
+    expect(saved.get_by_role("button", name="Reset")).to_be_visible()
+    expect(saved.locator("img:visible")).to_have_count(1)
+    expect(other.locator(".cookbook-still img")).to_be_visible()

@@ -122,10 +122,21 @@ def test_a_control_that_cannot_be_set_is_refused(controls, message):
         cb.explore.conjugate(**controls)
 
 
-def test_it_displays_as_a_widget_with_its_summary_as_the_fallback():
-    bundle = cb.explore.conjugate()._repr_mimebundle_()
-    assert "application/vnd.jupyter.widget-view+json" in bundle
-    assert "posterior: Beta(9, 5)" in bundle["text/plain"]
+@pytest.fixture
+def displayed(monkeypatch):
+    def outputs(explorer):
+        found = []
+        monkeypatch.setattr("cookbook.explore.panel.display", lambda data, raw: found.append(data))
+        explorer._ipython_display_()
+        return found
+
+    return outputs
+
+
+def test_it_displays_as_a_still_and_then_a_widget(displayed):
+    still, live = displayed(cb.explore.conjugate())
+    assert "application/vnd.jupyter.widget-view+json" in live
+    assert "posterior: Beta(9, 5)" in still["text/plain"] and "Beta(9, 5)" in still["text/html"]
 
 
 def test_without_ipywidgets_the_error_names_the_extra(monkeypatch):
@@ -146,11 +157,11 @@ def test_reset_returns_to_how_the_panel_opened(name):
     )
 
 
-def test_an_old_result_is_never_passed_off_as_current():
+def test_an_old_result_is_never_passed_off_as_current(displayed):
     explorer = cb.explore.conjugate(data="H H T", alpha=1, beta=1)
-    assert "Beta(3, 2)" in repr(explorer) and "image/png" in explorer._repr_mimebundle_()
+    assert "Beta(3, 2)" in repr(explorer) and "<img" in displayed(explorer)[0]["text/html"]
     explorer.set(data="H H rubbish")
-    assert "Beta(3, 2)" not in repr(explorer) and "image/png" not in explorer._repr_mimebundle_()
+    assert "Beta(3, 2)" not in repr(explorer) and "<img" not in displayed(explorer)[0]["text/html"]
     assert "Out of date" in explorer.widget.children[1].value
     assert "Out of date" in explorer.figure().get_suptitle()
 

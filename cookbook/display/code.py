@@ -68,7 +68,7 @@ def script(
         f"This is {repr(recipe.description)[1:-1]}. Change anything: it needs only PyMC and ArviZ."
     )
     return _SCRIPT.format(
-        about="\n".join(f"# {line}" for line in textwrap.wrap(about, WIDTH - 2)),
+        about=_comment(about),
         data=_in_place(data, rows, f"{recipe.name}.npz") if path is None else _in_file(data, path),
         model="\n".join(model),
         sample=textwrap.indent(_sampling(recipe, settings), " " * 4),
@@ -96,8 +96,11 @@ def _sampling(recipe: Recipe, fit: Settings | None) -> str:
     if len(call) > WIDTH:
         call = "idata = pm.sample(\n" + textwrap.indent(",\n".join(arguments), " " * 4) + ",\n)"
     thin = [f"idata = idata.isel(draw=slice({s.thin - 1}, None, {s.thin}))"] * (s.thin > 1)
-    comments = [f"# {line}" for note in notes for line in textwrap.wrap(note, WIDTH - 6)]
-    return "\n".join([*comments, call, *thin])
+    return "\n".join([*(_comment(note, WIDTH - 4) for note in notes), call, *thin])
+
+
+def _comment(text: str, width: int = WIDTH) -> str:
+    return textwrap.fill(text, width, initial_indent="# ", subsequent_indent="# ")
 
 
 def _in_place(data: dict[str, Any], rows: bool, file: str) -> str:
@@ -109,7 +112,8 @@ def _in_place(data: dict[str, Any], rows: bool, file: str) -> str:
     if sum(map(np.size, data.values())) <= _MOST_VALUES:
         text = written(literal({k: _array(v) for k, v in data.items()}), "data = ", depth=0)
         if not rows:
-            text = f"# NumPy arrays go in place of `...`, and code() gives them.\n# {note}.\n{text}"
+            about = f"NumPy arrays go in place of `...`, and code() gives them. {note}."
+            text = f"{_comment(about)}\n{text}"
         if text.count("\n") < _MOST_LINES:
             return text
     note = f'# The data are too long to print. code(data="{file}") writes this file.'

@@ -1,7 +1,6 @@
 """Figures that set models, priors or simulated runs side by side."""
 
 import textwrap
-import warnings
 from collections.abc import Callable, Sequence
 
 import arviz as az
@@ -99,20 +98,17 @@ def plot_ranks(calibration: Ranks) -> Figure:
     rows, columns = style.grid(len(names))
     size = 3.4 * columns + 0.4, 2.4 * rows + 0.6
     visuals = {"ecdf_lines": {"color": style.BLUE}, "suspicious_points": {"color": style.RED}}
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        plots = az.plot_ecdf_pit(
-            az.from_dict({"prior_sbc": ranks}),
-            envelope_prob=1 - calibration.threshold,
-            backend="matplotlib",
-            col_wrap=columns,
-            visuals=visuals | {"p_value_text": False},
-            figure_kwargs={"figsize": size, "layout": "constrained"},
-        )
-    figure = plots.get_viz("figure")
+    figure = style.arviz_figure(
+        az.plot_ecdf_pit,
+        az.from_dict({"prior_sbc": ranks}),
+        size,
+        envelope_prob=1 - calibration.threshold,
+        col_wrap=columns,
+        visuals=visuals | {"p_value_text": False},
+    )
     for ax, name, place in zip(figure.axes, style.distinct(names, 24), furthest, strict=False):
         p = calibration.columns["p_value"][place]
         ax.set_title(f"{name} (p = {p:.2g})", fontsize="medium")
         ax.set(xlabel="rank of the true value", ylabel="ECDF − uniform")
-        ax.spines[["top", "right"]].set_visible(False)
     figure.suptitle(f"Ranks fail below p = {calibration.threshold:.2g}, and are then marked")
     return style.finished(figure)

@@ -68,5 +68,6 @@ def plot_groups(
     figure.supylabel(style.brief(profile.outcome, 45), fontsize=10)
     style.legend_below(figure)
     style.note_omitted(figure, len(places), len(asked), "groups", "groups=")
-    figure.set_label("Any other predictor is held at each group's own median or commonest level.")
+    if len(posterior.recipe.predictors) > 1:
+        figure.set_label("Other predictors are at each group's own median or commonest level.")
     return figure

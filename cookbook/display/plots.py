@@ -91,7 +91,7 @@ def kinds(posterior: Belief) -> list[str]:
         best = "survival" if suits["survival"] else "levels"
     elif suits["groups"] and (recipe.data.given["Z"] != 1).any():
         best = "groups"
-    elif raw and recipe.grouped and len(posterior.rows) > 5:
+    elif raw and recipe.grouped and len(posterior.rows) > (5 if recipe.scalars else 4):
         best = "forest"
     elif profile is not None:
         best = "line" if locations <= 2 or profile.new_data.shape[1] == 1 else "coefficients"

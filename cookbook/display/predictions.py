@@ -89,8 +89,8 @@ def draw_predictive(ax: Axes, predictive: Marginal, prob: float = 0.95, whose: s
     else:
         x = points(predictive, (start, end))
         x = x[x > 0] if (none := predictive.atom(0.0)) else x
-        draw_body(ax, predictive, x, [(low, high)], style.GREEN, band)
-        top = draw_curve(ax, x, predictive.pdf(x), color=style.GREEN, lw=2.2)
+        top = draw_body(ax, predictive, x, [(low, high)], style.GREEN, band)
+        top = top or draw_curve(ax, x, predictive.pdf(x), color=style.GREEN, lw=2.2)
         label_axes(ax, x, 1.08 * top, "new observation", "density")
         ends = style.numbers(low, high)
         ends[1] += f"; 0 has a chance of {none:.2g}" * bool(none)

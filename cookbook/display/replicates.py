@@ -145,8 +145,8 @@ def statistics(check: Replication, only: Sequence[str] = ()) -> Figure:
     if len(names) > _MOST_STATISTICS:
         names = check.table.loc[list(names), "tail_probability"].nsmallest(8).index.tolist()
     rows, columns = style.grid(len(names), across=2)
-    figure, axes = style.panels(rows, columns, (7, 0.6 + 2.3 * rows), len(names))
-    for ax, name, label in zip(axes, names, style.distinct(names, 28), strict=True):
+    figure, axes = style.panels(rows, columns, (7, 0.6 + 2.5 * rows), len(names))
+    for ax, name, label in zip(axes, names, style.distinct(names, 40), strict=True):
         place = check.index.index(name)
         real, simulated = replicates.observed[place], replicates.simulated[place]
         if np.allclose(real, real[0], rtol=1e-9, atol=0):
@@ -157,8 +157,12 @@ def statistics(check: Replication, only: Sequence[str] = ()) -> Figure:
             ax.plot(real[some], simulated[some], ".", color=BLUE, alpha=0.3, ms=4, rasterized=True)
             ax.axline((np.nanmedian(real),) * 2, slope=1, color=GREY)
             ax.set(xlabel="observed, at each draw", ylabel="simulated")
+            figure.set_label(
+                "Where a statistic depends on the parameters, each dot is one draw, and a poor "
+                "fit puts nearly all of them on one side of the line of equality."
+            )
         tail = check.columns["tail_probability"][place]
-        style.title(ax, f"{label}: tail probability {tail:.2g}")
+        style.title(ax, f"{label}\ntail probability {tail:.2g}")
     return style.finished(figure)
 
 

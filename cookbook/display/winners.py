@@ -3,11 +3,11 @@
 from textwrap import fill, shorten
 from typing import Any, Protocol
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from cookbook.basics.tables import Table
 from cookbook.drawing import style
+from cookbook.drawing.density import draw_body, draw_curve, points, window
 from cookbook.drawing.style import BLUE, GREEN, GREY, RED, SKY
 from cookbook.exact import Marginal
 from cookbook.inputs import Label
@@ -77,10 +77,9 @@ def _density(ax: Any, decision: Decision, band: str) -> None:
     if low == high:
         ax.axvline(low, color=BLUE, linewidth=3, label="posterior")
         return
-    margin = 0.4 * (high - low)
-    x, inside = np.linspace(low - margin, high + margin, 300), np.linspace(low, high, 200)
-    ax.plot(x, gap.pdf(x), color=BLUE, label="posterior")
-    ax.fill_between(inside, gap.pdf(inside), color=BLUE, alpha=0.25, lw=0, label=band)
+    x = points(gap, window(gap))
+    if not draw_body(ax, gap, x, [(low, high)], BLUE, band):  # a histogram needs no curve
+        draw_curve(ax, x, gap.pdf(x), color=BLUE, label="posterior")
     ax.set_ylim(bottom=0)
 
 

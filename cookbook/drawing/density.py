@@ -96,5 +96,10 @@ def label_axes(
     margin = 2e-6 * (x[-1] - x[0])  # so that a bound gets its tick
     ax.set(xlim=(x[0] - margin, x[-1] + margin), ylim=(0, top))
     ax.set(xlabel=style.brief(xlabel), ylabel=ylabel)
-    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+    # Ticks such as 30, 40, 50 beside "+2.998e5" are a last resort, for numbers too long to fit.
+    far, width = float(abs(x[0])), float(x[-1] - x[0])
+    ax.ticklabel_format(axis="x", useOffset=far > 2e4 * width)
+    ax.xaxis.set_major_locator(
+        MaxNLocator(4 if far > 1e3 * width else 6, steps=[1, 2, 5, 10], integer=whole)
+    )
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

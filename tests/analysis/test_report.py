@@ -141,7 +141,7 @@ def test_users_text_stays_text():
     ("analysis", "reason"),
     [
         (lambda: cb.coin([]), "There are no observations"),
-        (lambda: cb.schools([1, 2, 3], [1, 1, 1], pooling="none"), "There is no LOO"),
+        (lambda: cb.schools([1, 2, 3], [1, 1, 1], pooling="none"), "LOO does not exist"),
         (
             lambda: cb.coin(7, 10, cb.Mixture([1, 1], [cb.Point(0.5), cb.Beta(1, 1)])),
             "There is no PyMC script",

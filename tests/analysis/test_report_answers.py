@@ -45,7 +45,37 @@ def test_a_meta_analysis_of_any_size_opens_with_its_forest_plot():
 def test_a_t_test_opens_with_the_bayes_factor_of_r():
     sleep = DATA.extra_sleep()
     report = cb.t_test(sleep["drug_1"], sleep["drug_2"], paired=True).exact().report()
-    assert "The Bayes factor is 17.26" in opening(report)
+    said = "Against the null of a standardised effect of 0, the Bayes factor is 17.26"
+    assert said in opening(report) and said in report.methods
+
+
+def test_a_multilevel_report_says_how_much_the_groups_differ():
+    posterior = cb.regression("reaction ~ days + (1 | subject)", DATA.sleep_study()).exact()
+    said = opening(posterior.report()).partition("subject to another, the standard deviation")[2]
+    middle, low, high = map(
+        float, re.match(r" is (\d+) .95% between (\d+) and (\d+)", said).groups()
+    )
+    assert middle == round(posterior["tau"].median()) and low < 37.12 < high  # lme4's REML estimate
+
+
+def test_the_figure_of_a_difference_has_the_sign_of_the_sentence(monkeypatch):
+    monkeypatch.setattr("cookbook.analysis.report.answers.picture", lambda figure, caption: figure)
+    report = cb.proportions({"old": 52, "new": 27}, 300).exact().report()
+    assert "The difference is 0.08" in report.sections[0].blocks[0].text
+    assert report.sections[0].blocks[-1].axes[1].get_xlabel() == "p[old] − p[new]"
+
+
+def test_a_difference_of_draws_is_a_histogram_with_no_curve_to_end_in_a_cliff():
+    figure = cb.proportions([52, 27], 300).sample(seed=1).decide().plot()
+    assert figure.axes[1].get_legend_handles_labels()[1] == ["draws", "95% interval"]
+
+
+def test_no_title_of_a_statistic_runs_off_the_figure():
+    posterior = cb.regression("reaction ~ days + (1 | subject)", DATA.sleep_study()).exact()
+    figure = posterior.ppc(seed=1).plot("statistics")
+    figure.draw_without_rendering()
+    boxes = [ax.title.get_window_extent() for ax in figure.axes]
+    assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
 
 
 def test_only_a_figure_that_shows_an_hdi_is_captioned_so():

@@ -1,6 +1,7 @@
 """What a report opens with: the answer to its reader's question, in their words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,9 +22,9 @@ _CAUSE = (
     "rows. It is a cause only if the design of the study makes it one."
 )
 _CAPTIONS = {
-    "posterior": "The posterior densities. The shading shows {}.",
+    "posterior": "The posterior distribution of each parameter. The shading shows {}.",
     "forest": "A forest plot of posterior estimates, with {}.",
-    "coefficients": "The coefficients, with {}.",
+    "coefficients": "The coefficients, on the scale of the linear predictor, with {}.",
     "line": "The fitted line. The inner band shows {} for the mean.",
     "groups": "Each group's fitted line, with {}.",
     "survival": "The fitted survival curves, with {}.",
@@ -41,17 +42,19 @@ def answer(findings: Findings, asked: Posterior, best: str | None) -> Iterator[B
     if decisions:
         yield from _choice(decisions, _noun(asked), settled=bool(best))
     if not isinstance(asked, Answer):
-        yield from _test(asked)
         if asked.recipe.predictors:
             yield from _effects(findings)
         elif said := _estimates(findings, with_groups=not decisions):
             yield Text(said, "lead")
-    yield Text(f"Estimates are medians, with {findings.intervals('eti')}.", "aside")
+        if findings.test:
+            yield Text(findings.test, "lead")
+    yield Text(f"These estimates are medians, with {findings.intervals('eti')}.", "aside")
     if findings.verdict.failed:
         yield Text(findings.verdict.sentence, "warning")
     if decisions and len(decisions[0].labels) == 2:
         caption = "The chance that each is ahead, and the posterior of their difference."
-        yield picture(decisions[0].plot(), f"{caption} Its equal-tailed interval is shaded.")
+        as_said = replace(decisions[0], baseline=decisions[0].ranked[1])  # so with the same sign
+        yield picture(as_said.plot(), f"{caption} Its equal-tailed interval is shaded.")
     elif not isinstance(figure := attempt(partial(_figure, findings, asked)), str):
         yield figure
 
@@ -72,13 +75,6 @@ def _noun(asked: Posterior) -> str:
         means = asked.source if asked.question and asked.question.baseline is not None else asked
         return means.question.axis if isinstance(means, Answer) and means.question else "value"
     return asked.recipe.meanings.get(asked.grouped[0], asked.grouped[0])
-
-
-def _test(posterior: Posterior) -> Iterator[Block]:
-    if (null := posterior.recipe.usual_null) is not None and not isinstance(
-        factor := attempt(partial(posterior.analysis.test, **null)), str
-    ):
-        yield Text(" ".join([*factor.notes[:1], factor.sentence]), "lead")
 
 
 def _choice(decisions: list[Decision], noun: str, settled: bool) -> Iterator[Block]:
@@ -127,7 +123,7 @@ def _lead(decision: Decision, noun: str) -> str:
         f"The probability that {_called(winner)} has the {rank} {noun} is "
         f"{percent(decision.p_best[winner])}. The {noun} is {_of(decision, winner)} for "
         f"{_called(winner)}, and {_of(decision, second)} for {_called(second)}"
-        f"{', the next best' * (len(decision.labels) > 2)}. The difference is {gap}"
+        f"{', the runner-up' * (len(decision.labels) > 2)}. The difference is {gap}"
     )
     if not isinstance(lift := attempt(partial(decision.lift, second, winner)), str):
         ends = 100 * np.array([lift.median(), *lift.interval(decision.prob)])
@@ -153,6 +149,20 @@ def _effects(findings: Findings) -> Iterator[Block]:
     if rest := columns[_MOST:]:
         yield Text(f"For {listed(rest)}, see the estimates.")
     yield Text(_CAUSE + " These are for the typical group." * typical, "aside")
+    yield from _spreads(findings)
+
+
+def _spreads(findings: Findings) -> Iterator[Block]:
+    """How much the groups of each factor differ."""
+    posterior, factors = findings.posterior, dict[str, list[str]]()
+    for name in posterior.grouped:
+        column, _, factor = name.rpartition("|")
+        if rows := [row for row in (f"tau[{name}]", "tau") if column and row in posterior.rows]:
+            what = "the intercept" if column == "1" else f"the coefficient of {column}"
+            spread = estimate(posterior[rows[0]], findings.prob)
+            factors.setdefault(factor, []).append(f"{spread} for {what}")
+    for factor, spreads in factors.items():
+        yield Text(f"From one {factor} to another, the standard deviation is {listed(spreads)}.")
 
 
 def _singles_out(effect: Answer, column: str) -> bool:

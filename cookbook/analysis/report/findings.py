@@ -94,6 +94,19 @@ class Findings:
         return self.posterior.summary(self.prob, self.kind, self.posterior.recipe.usual or None)
 
     @cached_property
+    def test(self) -> str:
+        """The Bayes factor in words, if the recipe has a usual null."""
+        recipe = self.posterior.recipe
+        if (null := recipe.usual_null) is None:
+            return ""
+        factor = attempt(partial(self.posterior.analysis.test, **null))
+        if isinstance(factor, str):
+            return ""
+        said = listed(f"a {recipe.meanings.get(k, k)} of {value:g}" for k, value in null.items())
+        said = said if null else factor.notes[0].removeprefix("The null: ").rstrip(".")
+        return f"Against the null of {said}, t{factor.sentence[1:]}"
+
+    @cached_property
     def conflict(self) -> Verdict:
         found = attempt(lambda: conflict(self.posterior.analysis, self.seed, self.progress))
         return Verdict(False, found, checked=False) if isinstance(found, str) else found
@@ -194,7 +207,8 @@ class Findings:
             if flagged := those("flagged"):
                 sentence = f"Read with care: the model was flagged on {flagged}."
             elif passed := those("passed"):
-                sentence = f"No problem was found in the checks of {passed}."
+                many = "s" * (outcomes.count("passed") > 1)
+                sentence = f"No problem was found in the check{many} of {passed}."
             else:
                 sentence = "The answer is exact, but no check of the model could be made."
             sentence += f" Not checked: {those('not checked')}." * ("not checked" in outcomes)

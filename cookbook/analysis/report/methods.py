@@ -10,7 +10,7 @@ from cookbook.analysis.fit import Fit
 from cookbook.analysis.reference import Reference
 from cookbook.analysis.report.findings import Findings
 from cookbook.analysis.sensitivity import FACTOR
-from cookbook.basics import counted, listed, trimmed
+from cookbook.basics import counted, listed, to_uncertainty, trimmed
 from cookbook.model import Choice, Recipe, caveats
 
 SAMPLERS = {
@@ -117,10 +117,14 @@ def _results(findings: Findings) -> list[str]:
     moments = np.isfinite(findings.summary[["mean", "sd"]]).all(axis=None)
     estimates = "medians, means and standard deviations" + " where they exist" * (not moments)
     sentences = [f"We report posterior {estimates}, with {findings.intervals(findings.kind)}."]
+    if findings.posterior.recipe.predictors:
+        sentences.append("Effects on the expected outcome are averaged over the fitted rows.")
+    if findings.test:
+        sentences.append(findings.test)
     if findings.conflict.checked and len(findings.conflict.index):
         sentences.append(findings.conflict.sentence)
     if not isinstance(varied := findings.sensitivity, str) and varied.checked:
-        how = f"of {FACTOR} times and 1/{FACTOR} the width"
+        how = f"with their widths multiplied and divided by {FACTOR}"
         if findings.posterior.recipe.own.scalable:
             how = f"raised to the powers 1/{FACTOR} and {FACTOR}"
         if "wider" in varied.posteriors:
@@ -131,9 +135,10 @@ def _results(findings: Findings) -> list[str]:
         sentences.append(f"In a posterior predictive check, {said[0].lower()}{said[1:]}")
     if not isinstance(loo := findings.scores["loo"], str) and not loo.doubt:
         doubt = ", which may be unreliable" if loo.warning else ""
+        elpd, se = to_uncertainty(loo.elpd, loo.se, spread=loo.se)
         sentences.append(
             "Leave-one-out cross-validation gave an expected log predictive density of "
-            f"{loo.elpd:,.1f} (standard error {loo.se:,.1f}){doubt}."
+            f"{elpd} (standard error {se}){doubt}."
         )
     if not isinstance(comparison := findings.comparisons.get("loo", ""), str):
         sentences.append(comparison.sentence)

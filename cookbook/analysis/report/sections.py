@@ -11,7 +11,7 @@ from cookbook.analysis.fit import Fit
 from cookbook.analysis.reference import Reference
 from cookbook.analysis.report.findings import WITHHELD, Findings, attempt
 from cookbook.analysis.report.methods import SAMPLERS, reason, shared_priors, versions
-from cookbook.basics import counted, listed, told_apart
+from cookbook.basics import counted, listed, to_uncertainty
 from cookbook.basics.tables import Table, table
 from cookbook.checks.predictive import EXTREMES
 from cookbook.display.code import script
@@ -23,12 +23,7 @@ NO_REASON = "No reason was given. Add one with why=."
 _PRIVATE = "No row of the data is in this report. For a copy with them, use report(data=True)."
 _ENDS = 5  # of many groups, how many of the lowest and of the highest are shown
 _PRECISION = {"r_hat": "R-hat", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS"}
-_STATISTICS = {
-    "observed": "Observed",
-    "eti95_lb": "Simulated, 2.5%",
-    "eti95_ub": "Simulated, 97.5%",
-    "tail_probability": "Tail probability",
-}
+_STATISTICS = "Statistic", "Observed", "Simulated, 2.5%", "Simulated, 97.5%", "Tail probability"
 
 
 def sections(findings: Findings) -> list[Section]:
@@ -68,7 +63,7 @@ def _priors(findings: Findings) -> Iterator[Block]:
         moves = varied.table["shift"].abs().groupby(level="parameter", sort=False).max()
         moves = moves[~moves.index.isin(findings.hidden)]
         medians = varied.table["median"].unstack()[list(varied.posteriors)]
-        rows = [[k, *told_apart(*medians.loc[k])] for k in moves.nlargest(_ENDS).index]
+        rows = [[k, *to_uncertainty(*medians.loc[k])] for k in moves.nlargest(_ENDS).index]
         yield Grid(["Medians that move most", *varied.posteriors], rows, numeric=True)
 
 
@@ -174,18 +169,33 @@ def _predictive(findings: Findings) -> Iterator[Block]:
         yield Text(str(check))
         return
     yield Text(check.sentence, "plain" if check.ok else "warning")
-    yield from grids(check.table, "Statistic", _STATISTICS)
+    values = check.table[["observed", "eti95_lb", "eti95_ub", "tail_probability"]]
+    rows = [[name, *_alike(*row), f"{tail:.2g}"] for name, *row, tail in values.itertuples()]
+    for row, datum in zip(rows, values.rounded()["observed"], strict=True):
+        if EXTREMES.search(row[0]) and datum != "nan":  # a value of the data keeps its digits
+            row[1] = datum
+    yield Grid(_STATISTICS, rows, numeric=True)
     if check.table["observed"].isna().any():
         yield Text("An observed value that would give away a row of the data is left out.", "aside")
     draw: Callable[[], Figure] = check.plot
-    caption = "The data, beside data simulated from the posterior."
+    caption = "The data, beside some of the data sets simulated from the posterior."
     if findings.private:  # a curve of the data, or an extreme, would give rows away
         if not (names := [name for name in check.index if not EXTREMES.search(name)]):
             return
         draw = partial(statistics, check, names)
         caption = "Statistics of the data, beside those of data simulated from the posterior."
     if not isinstance(figure := attempt(draw), str):
-        yield picture(figure, caption)
+        yield picture(figure, f"{caption} {figure.get_label()}".strip())
+
+
+def _alike(observed: float, low: float, high: float) -> list[str]:
+    """To the same place, which for counts is the units. A withheld value is NaN."""
+    shown = [low, high] if np.isnan(observed) else [observed, low, high]
+    if all(abs(x) < 1e9 and x % 1 == 0 for x in shown):
+        texts = [f"{x:z,.0f}" for x in shown]
+    else:
+        texts = to_uncertainty(*shown, spread=(high - low) / 4)
+    return ["–", *texts][-3:]
 
 
 def _scores(findings: Findings) -> Iterator[Block]:
@@ -196,16 +206,17 @@ def _scores(findings: Findings) -> Iterator[Block]:
             f"The expected log predictive density (elpd) over {count}, each of which is "
             f"{findings.posterior.recipe.unit}. Higher is better."
         )
-        rows = [
-            [ic, f"{s.elpd:,.1f}", "–" if s.doubt else f"{s.se:,.1f}", f"{s.p:,.1f}"]
-            for ic, s in scores.items()
-        ]
+        rows = []
+        for ic, s in scores.items():
+            elpd, se = to_uncertainty(s.elpd, s.se, spread=1 if s.doubt else s.se)
+            rows.append([ic, elpd, "–" if s.doubt else se, f"{s.p:,.1f}"])
         yield Grid(["Criterion", "elpd", "Standard error", "Effective parameters"], rows, True)
     for doubt in dict.fromkeys(score.doubt for score in scores.values() if score.doubt):
         yield Text(f"{doubt.capitalize()}.", "aside")
-    for ic, score in scores.items():
+    for place, (ic, score) in enumerate(scores.items()):
         for note in (note for note in score.notes if note not in findings.posterior.notes):
-            yield Text(f"{ic}: {note}", "warning" if score.warning else "aside")
+            note = f"{ic}: {note.removesuffix(' Use loo().')}"  # which is here, if there is one
+            yield Text(note, "warning" if score.warning and not place else "aside")
     yield from _reasons(findings.scores)
 
 
@@ -226,7 +237,9 @@ def _reasons(by_criterion: Mapping[str, object], lead: str = "There is no") -> I
     reasons = {ic.upper(): why for ic, why in by_criterion.items() if isinstance(why, str)}
     for why in dict.fromkeys(reasons.values()):
         missing = " or ".join(ic for ic in reasons if reasons[ic] == why)
-        yield Text(why if why == WITHHELD else f"{lead} {missing}. {why}")
+        yield Text(
+            why if why == WITHHELD or why.startswith(missing) else f"{lead} {missing}. {why}"
+        )
 
 
 def _code(findings: Findings) -> Iterator[Block]:

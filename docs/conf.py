@@ -33,8 +33,6 @@ myst_heading_anchors = 3
 
 nb_execution_mode = "off"
 nb_merge_streams = True
-# A widget has no kernel to talk to here, so its picture is shown in its place.
-nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
 
 html_theme = "furo"
 html_show_copyright = html_copy_source = False

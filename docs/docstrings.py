@@ -3,8 +3,10 @@
 import inspect
 import re
 from collections import ChainMap
+from dataclasses import fields, is_dataclass
 from functools import cached_property
 from itertools import groupby
+from types import FunctionType
 
 import cookbook as cb
 from cookbook.analysis.batch import Batch
@@ -28,7 +30,9 @@ _INTERNAL = {
     *("effective_draws", "efficiency", "engine", "forecaster", "joint_draws", "marginal", "of"),
     *("require_data", "rows", "sampled", "solution", "title"),
     *("fits", "known", "landmarks", "log_density", "on", "orders", "parts", "prior_on", "root"),
-    *("said", "tail_orders", "usual"),
+    *("outline", "said", "tail_orders", "usual"),
+    *("ascent", "columns", "curves", "find_pit", "given_seed", "index", "origin", "quantities"),
+    *("question", "remarks", "replicates", "sections", "sides", "size", "source", "weighted"),
 }
 
 
@@ -68,7 +72,12 @@ def _entry(item):
     if inspect.ismodule(item):
         parts = [_text(item), *(_member(name, key, getattr(item, key)) for key in item.__all__)]
     elif item in (cb.Analysis, Prior, *POSTERIORS, *RESULTS):
-        parts = [_text(item), *(_member(name, *pair) for pair in _members(item))]
+        members = _members(item)
+        told = [_member(name, key, member) for key, member in members.items() if _text(member)]
+        rest = [f"`{key}{_call(member)}`" for key, member in members.items() if not _text(member)]
+        held = [f"`{key}`" for key in _fields(item) if key not in members]
+        plain = f"Members: {', '.join(held + rest)}{', and those below' * bool(told)}."
+        parts = [_text(item), plain * bool(held + rest), *told]
     elif inspect.isclass(item) and issubclass(item, Exception):
         parts = [_text(item)]
     else:
@@ -80,17 +89,26 @@ def _members(kind):
     """Its own, and those of any base of ours that has no entry."""
     bases = [base for base in kind.__bases__ if base not in (*POSTERIORS, *RESULTS)]
     inherited = [vars(base) for base in bases if base.__module__.startswith("cookbook")]
-    return [
-        (name, member)
+    return {
+        name: getattr(kind, name)
         for name, member in ChainMap(vars(kind), *inherited).items()
         if not name.startswith("_") and name not in _INTERNAL
-        if inspect.isfunction(member) or isinstance(member, property | cached_property)
-    ]
+        if isinstance(member, FunctionType | classmethod | property | cached_property)
+    }
+
+
+def _fields(kind):
+    names = [field.name for field in fields(kind)] if is_dataclass(kind) else []
+    return [name for name in names if not name.startswith("_") and name not in _INTERNAL]
 
 
 def _member(owner, name, member):
-    call = _signature(member) if inspect.isfunction(member) else ""
-    return "\n\n".join([_heading(4, f"{owner}.{name}"), f"`{name}{call}`", _text(member)])
+    call = f"`{name}{_call(member)}`" * callable(member)
+    return "\n\n".join([_heading(4, f"{owner}.{name}"), call, _text(member)])
+
+
+def _call(member):
+    return _signature(member) if callable(member) else ""
 
 
 def _signature(function):
@@ -104,4 +122,15 @@ def _text(item):
     text = inspect.cleandoc(item.__doc__ or "")
     if text.startswith(f"{getattr(item, '__name__', '')}("):  # a dataclass's stand-in for one
         return ""
-    return re.sub(r"^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", text, flags=re.MULTILINE)
+    return re.sub(r"^>>> .*(\n.+)*", _example, text, flags=re.MULTILINE)
+
+
+def _example(found):
+    """A doctest runs in its own module, but its reader has only `cb`."""
+    names = rf"(?<![\w.])(?:priors\.)?((?:{'|'.join(cb.__all__)})\(|datasets\.)"
+    lines = [
+        re.sub(names, r"cb.\1", line) if line.startswith((">>>", "...")) else line
+        for line in found[0].splitlines()
+        if not re.match(r">>> (from|import) cookbook\b", line)
+    ]
+    return "\n".join(["```pycon", *lines, "```"])

@@ -16,7 +16,7 @@ PAGE = """\
 
 ## The data
 
-The table has {rows}, and begins:
+The table has {rows}:
 
 ```text
 {data}
@@ -65,7 +65,7 @@ def write(folder, name, title, question, call):
         name=name,
         title=title,
         question=question,
-        rows=counted(len(data), "row"),
+        rows=counted(len(data), "row") + ", and begins" * (len(data) > 5),
         data=data.head().round(3).to_string(),
         call=call,
         answer=f"> {answer}" if isinstance(answer, str) else f"```text\n{answer!r}\n```",

@@ -84,3 +84,20 @@ def test_the_index_of_the_reference_leads_to_a_method(offline):
     offline.goto((SITE / "docs/reference.html").as_uri())
     offline.locator("#index").get_by_role("link", name="Posterior.effect").click()
     expect(offline.get_by_role("heading", name="Posterior.effect")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("page", ["docs/recipes", "notebooks/01-the-coin"])
+def test_a_line_of_100_characters_fits_on_a_laptop(offline, page):
+    offline.set_viewport_size({"width": 1280, "height": 800})
+    offline.goto((SITE / f"{page}.html").as_uri())
+    hidden = offline.locator(".highlight pre:visible").evaluate_all(
+        """all => all.map(pre => {
+            pre.textContent = "x".repeat(100);
+            return pre.scrollWidth - pre.clientWidth;
+        })"""
+    )
+    assert (
+        max(hidden)
+        == offline.evaluate("document.body.scrollWidth - document.body.clientWidth")
+        == 0
+    )

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections import ChainMap
 from dataclasses import fields, is_dataclass
+from enum import Enum
 from functools import cached_property
 from itertools import groupby
 from types import FunctionType
@@ -99,7 +100,8 @@ def _members(kind):
 
 def _fields(kind):
     names = [field.name for field in fields(kind)] if is_dataclass(kind) else []
-    return [name for name in names if not name.startswith("_") and name not in _INTERNAL]
+    hidden = _INTERNAL - {"fits", "title"}  # a batch's and a report's are for users
+    return [name for name in names if not name.startswith("_") and name not in hidden]
 
 
 def _member(owner, name, member):
@@ -114,7 +116,8 @@ def _call(member):
 def _signature(function):
     """Without the annotations, most of which name types that users never meet."""
     parameters = inspect.signature(function).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    ours = [p for p in parameters if p.name != "self" and not isinstance(p.default, Enum)]
+    bare = [p.replace(annotation=p.empty) for p in ours]
     return str(inspect.Signature(bare))
 
 

@@ -3,7 +3,8 @@
 Each function returns an `Explorer`, which shows as a widget when it is a cell's last value. Keyword
 arguments set the controls that it starts with. No browser is needed to drive one:
 
->>> explorer = conjugate(data="H H T")
+>>> import cookbook as cb
+>>> explorer = cb.explore.conjugate(data="H H T")
 >>> explorer.set(data="H H H H H H H T T T", alpha=1, beta=1).summary["posterior"]
 'Beta(8, 4)'
 

@@ -14,7 +14,8 @@ from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from cookbook.basics import Array
 from cookbook.inference.compiling import PYTENSOR, in_numpy, once
-from cookbook.inference.density import Packed, pack, replace_numbers
+from cookbook.inference.density import Packed, fixed_length, pack, replace_numbers
+from cookbook.inference.unrolling import if_small
 from cookbook.model import Coordinates, Form
 
 
@@ -48,7 +49,7 @@ def log_density_graph(form: Form, packed: Packed, z: Any) -> tuple[Any, Any, Any
     # PyMC accepts observations only if they are constant or shared, so the data start out shared.
     shared = (
         pytensor.shared(packed.constants, shape=packed.constants.shape),
-        pytensor.shared(packed.table, shape=(len(packed.table), None)),
+        pytensor.shared(packed.table, shape=(len(packed.table), fixed_length(form, packed.table))),
     )
     build, place, bend = unpack(form, *shared)
     model: pm.Model = build(**form.rows) if form.held else build()
@@ -73,16 +74,26 @@ def log_density_graph(form: Form, packed: Packed, z: Any) -> tuple[Any, Any, Any
     data = {v: pt.constant(v.get_value()) for v in others if v not in shared}
     density = graph_replace(density, data | {shared[0]: constants, shared[1]: table}, strict=False)
     # Stabilising before the gradient is taken keeps log(sigmoid(u)) and its kin finite far out.
-    return rewrite_graph(density, include=["canonicalize", "stabilize"]), constants, table
+    rewrites = "ShapeOpt", "canonicalize", "stabilize"
+    return rewrite_graph(density, include=rewrites), constants, table
 
 
 def jitted(form: Form, packed: Packed) -> Any:
+    from cookbook.inference.fusing import fused
+
     z = pt.vector("z", shape=(form.size,))
-    density, constants, table = log_density_graph(form, packed, z)
-    outputs = [density, pt.grad(density, z, disconnected_inputs="ignore")]  # as a Flat alone is
-    function = pm.compile([z, constants, table], outputs, mode="NUMBA", on_unused_input="ignore")
-    function.vm.jit_fn(np.zeros(form.size), packed.constants, packed.table)  # numba compiles now
-    return function.vm.jit_fn
+    density, *data = log_density_graph(form, packed, z)
+
+    def with_gradient(density: Any) -> list[Any]:
+        return [density, pt.grad(density, z, disconnected_inputs="ignore")]  # as a Flat alone is
+
+    try:
+        function = fused([z, *data], with_gradient(if_small(density)))
+    except NotImplementedError:
+        options = {"mode": "NUMBA", "on_unused_input": "ignore"}
+        function = pm.compile([z, *data], with_gradient(density), **options).vm.jit_fn
+    function(np.zeros(form.size), packed.constants, packed.table)  # numba compiles now
+    return function
 
 
 def heights(form: Form, u: Array) -> Array:

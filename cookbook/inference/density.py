@@ -37,6 +37,11 @@ def replace_numbers(node: Any, number: Callable[[Array], Any], call: Callable[..
     return node
 
 
+def fixed_length(form: Form, table: Array) -> int | None:
+    """The number of rows, if a parameter has as many values. Knowing it lets small models fuse."""
+    return next((a.size for a in form.axes if form.held and a.size == table.shape[1]), None)
+
+
 def pack(form: Form) -> Packed:
     constants: list[Array] = []
 
@@ -52,7 +57,8 @@ def pack(form: Form) -> Packed:
     axes = tuple((axis.name, axis.size) for axis in form.axes)
     rows = [values.T for values in form.rows.values()] or [np.zeros((0, 0))]
     table = np.ascontiguousarray(np.vstack(rows, dtype=float))
-    return Packed((shape, columns, axes, form.held), np.concatenate(constants), table)
+    key = shape, columns, axes, form.held, fixed_length(form, table)
+    return Packed(key, np.concatenate(constants), table)
 
 
 class Density:

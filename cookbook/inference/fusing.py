@@ -76,8 +76,11 @@ class _Writer:
 
     def read(self, kind: Any, array: Any, cells: Array, *row: Any) -> None:
         context, builder = self.context, self.builder
-        for i, cell in enumerate(cells.flat):
-            place = [context.get_constant(numba.intp, i), *row]
+        for index, cell in np.ndenumerate(cells):
+            place = [
+                *(context.get_constant(numba.intp, i) for i in index[: kind.ndim - len(row)]),
+                *row,
+            ]
             found = builder.load(cgutils.get_item_pointer(context, builder, kind, array, place))
             self.known[cell] = context.cast(builder, found, kind.dtype, numba.float64)
 
@@ -117,6 +120,8 @@ def fused(inputs: list[Any], outputs: list[Any]) -> Any:
         )
         writer.read(*z)
         writer.read(*constants)
+        if inputs[2].type.shape[1] is not None:
+            writer.read(*table)
         waiting = dict(unrolled.totals)
         while ready := [k for k in waiting if waiting.keys() & graph_inputs(waiting[k]) == {k}]:
             writer.loop({k: waiting.pop(k) for k in ready}, unrolled.rows, *table)

@@ -1,11 +1,12 @@
-"""Any log density as a small PyMC model of one vector of data, which a `Form` can hold.
+"""Any log density as a small PyMC model of plain arrays, which a `Form` can hold.
 
 Whatever depends on the data alone, such as the log factorial of each count, is worked out once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class Hoisted:
     u: Any
     density: Any
     known: list[Any]
-    """The variables of `density` that depend on the data alone: the single numbers first."""
+    """The variables of `density` that depend on the data alone."""
     prepare: Any
     """From the leaves of the graph to the values of those."""
 
@@ -41,31 +42,28 @@ class Hoisted:
                 moving.update(node.outputs)
         used = [v for node in nodes if node.outputs[0] in moving for v in node.inputs] + [density]
         fixed = (v for v in used if v not in moving and not isinstance(v, Constant))
-        known = sorted(dict.fromkeys(fixed), key=lambda v: not all(v.type.broadcastable))
+        known = list(dict.fromkeys(fixed))
         return cls(u, density, known, in_numpy(leaves, known))
 
-    def data(self, leaves: Sequence[Any]) -> Array:
-        """The single numbers; then each array's start, stop and shape; then the arrays."""
+    def values(self, leaves: Sequence[Any]) -> list[Array]:
+        """Of each that is known, without its axes that broadcast."""
         with PYTENSOR, np.errstate(all="ignore"):
-            values = self.prepare(*leaves)
-        count = sum(all(v.type.broadcastable) for v in self.known)
-        numbers, arrays = values[:count], values[count:]
-        ends = np.cumsum([count + sum(2 + x.ndim for x in arrays), *(x.size for x in arrays)])
-        header = [[*ends[i : i + 2], *x.shape] for i, x in enumerate(arrays)]
-        return np.concatenate([[], *map(np.ravel, [*numbers, *header, *arrays])], dtype=float)
+            found = self.prepare(*leaves)
+        return [
+            np.squeeze(np.asarray(x, float), _narrow(v))
+            for x, v in zip(found, self.known, strict=True)
+        ]
 
-    def model(self, axes: Sequence[Axis], data: Any) -> pm.Model:
-        values, place = {}, 0
-        for variable in self.known:
-            if all(variable.type.broadcastable):
-                value, place = pt.shape_padleft(data[place], variable.ndim), place + 1
-            else:
-                header = range(place, place + 2 + variable.ndim)
-                start, stop, *shape = (data[i].astype(int) for i in header)
-                value, place = data[start:stop], header.stop
-                wide = [i for i, one in enumerate(variable.type.broadcastable) if not one]
-                value = value if len(wide) == 1 else value.reshape([shape[i] for i in wide])
-                value = pt.expand_dims(value, sorted({*range(variable.ndim)} - {*wide}))
+    def model(
+        self, axes: Sequence[Axis], numbers: Any, ragged: Any = None, **rows: Any
+    ) -> pm.Model:
+        """The arrays among the `values` are the `rows`, or else are all in `ragged`."""
+        sizes = [v.ndim - len(_narrow(v)) for v in self.known]
+        singles = (numbers[i] for i in count())
+        arrays = iter(rows.values()) if ragged is None else _unpacked(ragged, filter(None, sizes))
+        values = {}
+        for variable, size in zip(self.known, sizes, strict=True):
+            value = pt.expand_dims(next(arrays if size else singles), _narrow(variable))
             values[variable] = variable.type.filter_variable(value.astype(variable.dtype))
         with pm.Model() as model:
             parts = [pm.Flat(a.name, shape=() if a.size is None else a.size).ravel() for a in axes]
@@ -74,9 +72,35 @@ class Hoisted:
         return model
 
 
+def _narrow(variable: Any) -> tuple[int, ...]:
+    return tuple(i for i, one in enumerate(variable.type.broadcastable) if one)
+
+
+def _ragged(arrays: Sequence[Array]) -> Array:
+    """Each array's start, stop and shape; then the arrays."""
+    ends = np.cumsum([sum(2 + x.ndim for x in arrays), *(x.size for x in arrays)])
+    header = [[*ends[i : i + 2], *x.shape] for i, x in enumerate(arrays)]
+    return np.concatenate([*header, *map(np.ravel, arrays)], dtype=float)
+
+
+def _unpacked(ragged: Any, ndims: Iterable[int]) -> Iterator[Any]:
+    header = (ragged[i].astype(int) for i in count())
+    for ndim in ndims:
+        start, stop, *shape = islice(header, 2 + ndim)
+        yield ragged[start:stop] if ndim == 1 else ragged[start:stop].reshape(shape)
+
+
 def as_form(u: Any, density: Any, axes: Sequence[Axis], coordinates: Coordinates) -> Form:
     """The form of a `density` in the vector `u`, whose parts are the `axes`."""
     shape, leaves = lift([u], [density])
     hoisted = once(("hoisted", shape), lambda: Hoisted.of(shape), progress=False)
-    model = partial(hoisted.model, axes=tuple(axes))
-    return Form(model, axes, coordinates, rows={"data": hoisted.data(leaves)})
+    values = hoisted.values(leaves)
+    numbers, arrays = np.array([x for x in values if not x.ndim]), [x for x in values if x.ndim]
+    # As a table, the data may be fused into one loop. Any other width could change with the data.
+    widths = {(), *((axis.size,) for axis in axes)}
+    tabular = all(len(x) == len(arrays[0]) and x.shape[1:] in widths for x in arrays)
+    rows = (
+        {f"column {i}": x for i, x in enumerate(arrays)} if tabular else {"ragged": _ragged(arrays)}
+    )
+    model = partial(hoisted.model, axes=tuple(axes), numbers=numbers)
+    return Form(model, axes, coordinates, rows=rows)

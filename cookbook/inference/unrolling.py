@@ -19,7 +19,7 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import basic, elemwise, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.math import Dot
-from pytensor.tensor.shape import Reshape, Shape, Shape_i
+from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 
 from cookbook.basics import Array
 
@@ -27,7 +27,7 @@ _MOST_NUMBERS = 8000  # beyond this, loops compile sooner
 _KNOWN = (
     *(elemwise.Elemwise, elemwise.DimShuffle, elemwise.CAReduce, Dot, Blockwise, CheckAndRaise),
     *(basic.Alloc, basic.Join, basic.MakeVector, basic.ScalarFromTensor, basic.TensorFromScalar),
-    *(Reshape, Shape, Shape_i, subtensor.Subtensor, subtensor.IncSubtensor),
+    *(Reshape, Shape, Shape_i, SpecifyShape, subtensor.Subtensor, subtensor.IncSubtensor),
 )
 
 
@@ -110,6 +110,8 @@ class Unrolled:
                 return self[(first[..., None] * others[0]).sum(axis=1)]
             case Shape_i() if _lengths(first)[op.i] is None:
                 return self.rows
+            case SpecifyShape() if _lengths(first) == _lengths(output):
+                return self[first]
             case basic.Alloc():
                 for length, wanted in zip(_lengths(output), others, strict=True):
                     _require(length is not None or self[wanted].item() is self.rows)

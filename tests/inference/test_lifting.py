@@ -1,6 +1,7 @@
 """A compiled density is shared by models that differ only in their numbers, and by no others."""
 
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pymc as pm
@@ -11,9 +12,10 @@ from pytensor.graph import Op
 from scipy import stats
 
 import cookbook as cb
-from cookbook.inference import compiling
-from cookbook.inference.hoisting import Hoisted
-from cookbook.inference.lifting import function, lift
+from cookbook.inference import compiled, compiling
+from cookbook.inference.density import Density
+from cookbook.inference.hoisting import as_form
+from cookbook.inference.survey import unit_coordinates
 from cookbook.model.form import Axis
 
 X, Y = np.random.default_rng(0).normal(size=(2, 7))
@@ -126,21 +128,26 @@ VARIANTS = [
 ]
 
 
-def test_each_of_many_near_twins_keeps_its_own_density():
+def test_each_of_many_near_twins_keeps_its_own_density(monkeypatch):
     """Each is evaluated through the first graph that had its shape, as a later fit is."""
-    point, first, heights = np.array([0.8, -0.4, 1.1]), {}, []
+    point, first, heights, fused = np.array([0.8, -0.4, 1.1]), set(), [], 0
+    monkeypatch.setattr(compiled, "pm", SimpleNamespace(Model=pm.Model, compile=None))
     for variant in VARIANTS:
         model = build(**variant)
         snapshot = cb.from_pymc(model).recipe.snapshot
-        shape, leaves = lift([snapshot.u], [sum(term.sum() for term in snapshot.terms)])
-        if shape not in first:
-            hoisted, data = Hoisted.of(shape), pt.dvector()
-            plain = hoisted.model([Axis("u", size=3)], data)
-            first[shape] = hoisted, function([*plain.value_vars, data], [plain.logp()])
-        hoisted, density = first[shape]
+        total = sum(term.sum() for term in snapshot.terms)
+        form = as_form(snapshot.u, total, [Axis("u", size=3)], unit_coordinates(3))
+        first.add(form.model.func)
         values = dict(zip((v.name for v in model.value_vars), (point[0], point[1:]), strict=True))
         heights.append(model.compile_logp(mode="FAST_COMPILE")(values))
-        assert density(point, hoisted.data(leaves))[0] == pytest.approx(heights[-1], rel=1e-11)
+        assert compiled.heights(form, point[None])[0] == pytest.approx(heights[-1], rel=1e-11)
+        try:
+            found = Density(form, progress=False)(point)[0]
+        except TypeError:  # PyTensor's own compiler, which would take minutes for them all
+            continue
+        assert found == pytest.approx(heights[-1], rel=1e-11)
+        fused += 1
+    assert fused > len(VARIANTS) / 3
     assert all(abs(a - b) > 1e-9 for a, b in combinations(heights, 2))
     assert len(first) < len(VARIANTS) - 10
 

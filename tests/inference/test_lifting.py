@@ -1,7 +1,7 @@
 """A compiled density is shared by models that differ only in their numbers, and by no others."""
 
+from contextlib import suppress
 from itertools import combinations
-from types import SimpleNamespace
 
 import numpy as np
 import pymc as pm
@@ -13,9 +13,11 @@ from scipy import stats
 
 import cookbook as cb
 from cookbook.inference import compiled, compiling
-from cookbook.inference.density import Density
+from cookbook.inference.density import pack
+from cookbook.inference.fusing import fused
 from cookbook.inference.hoisting import as_form
 from cookbook.inference.survey import unit_coordinates
+from cookbook.inference.unrolling import if_small
 from cookbook.model.form import Axis
 
 X, Y = np.random.default_rng(0).normal(size=(2, 7))
@@ -128,10 +130,9 @@ VARIANTS = [
 ]
 
 
-def test_each_of_many_near_twins_keeps_its_own_density(monkeypatch):
+def test_each_of_many_near_twins_keeps_its_own_density():
     """Each is evaluated through the first graph that had its shape, as a later fit is."""
-    point, first, heights, fused = np.array([0.8, -0.4, 1.1]), set(), [], 0
-    monkeypatch.setattr(compiled, "pm", SimpleNamespace(Model=pm.Model, compile=None))
+    point, first, heights, functions = np.array([0.8, -0.4, 1.1]), set(), [], {}
     for variant in VARIANTS:
         model = build(**variant)
         snapshot = cb.from_pymc(model).recipe.snapshot
@@ -141,13 +142,15 @@ def test_each_of_many_near_twins_keeps_its_own_density(monkeypatch):
         values = dict(zip((v.name for v in model.value_vars), (point[0], point[1:]), strict=True))
         heights.append(model.compile_logp(mode="FAST_COMPILE")(values))
         assert compiled.heights(form, point[None])[0] == pytest.approx(heights[-1], rel=1e-11)
-        try:
-            found = Density(form, progress=False)(point)[0]
-        except TypeError:  # PyTensor's own compiler, which would take minutes for them all
-            continue
-        assert found == pytest.approx(heights[-1], rel=1e-11)
-        fused += 1
-    assert fused > len(VARIANTS) / 3
+        with suppress(NotImplementedError):
+            if (packed := pack(form)).shape not in functions:
+                density, *data = compiled.log_density_graph(
+                    form, packed, z := pt.vector(shape=(3,))
+                )
+                functions[packed.shape] = fused([z, *data], [if_small(density), z])
+            found = functions[packed.shape](point, *packed[1:])[0]
+            assert found == pytest.approx(heights[-1], rel=1e-11)
+    assert len(functions) > len(first) / 3
     assert all(abs(a - b) > 1e-9 for a, b in combinations(heights, 2))
     assert len(first) < len(VARIANTS) - 10
 

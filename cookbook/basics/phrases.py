@@ -39,15 +39,19 @@ def told_apart(*values: float) -> list[str]:
 
 
 def to_uncertainty(*values: float, spread: float | None = None) -> list[str]:
-    """Rounded so that `spread`, by default their range, has two digits.
+    """Rounded so that `spread`, by default their range, has two digits, or three to show a sign.
 
     >>> to_uncertainty(0.14063, 0.00517, 0.27611), to_uncertainty(12345.6, spread=870)
     (['0.14', '0.01', '0.28'], ['12,350'])
+    >>> to_uncertainty(0.49, -0.03, 1.01)
+    ['0.49', '-0.03', '1.01']
     """
     size, spread = max(map(abs, values)), max(values) - min(values) if spread is None else spread
     if not 1e-5 < spread < 1e9:
         return [f"{value:.{max(significant_digits(size, spread) - 1, 3)}g}" for value in values]
     places = 1 - math.floor(math.log10(spread))
+    ends = (min(values), max(values)) if len(values) > 1 else ()
+    places += any(round(end, places + 1) and not round(end, places) for end in ends)
     comma = "," if size >= 10_000 else ""  # which a year must not have
     return [f"{round(value, places):z{comma}.{max(places, 0)}f}" for value in values]
 

@@ -66,7 +66,7 @@ def ranked[P: Belief](
     table["p_worse"] = table["p_worse"].mask(list(map(bool, doubts)))
     sentence = _sentence(table, ic, doubts[1], size)
     if shaky := listed(repr(k) for k, p in models.items() if results[k].warning or not p.reliable):
-        sentence += f" The ranking may be wrong, because the score of {shaky} is unreliable."
+        sentence += f" The ranking may be wrong, because the scoring of {shaky} is unreliable."
     notes = [f"{name}: {note}" for name, result in results.items() for note in result.notes]
     if jacobians:
         notes.append(alignment.RESCALED)

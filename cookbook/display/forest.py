@@ -12,7 +12,7 @@ from cookbook.basics import Array, InputError, chunks
 from cookbook.drawing import style
 from cookbook.exact import REAL, Marginal
 from cookbook.inputs import probability
-from cookbook.model import NOUNS, Belief, Names, Parameter, chosen, spelt_out
+from cookbook.model import Belief, Names, Parameter, chosen, spelt_out
 
 _MOST_NAMED = 40  # beyond this, groups go in order of their estimates, without names
 _MOST_DRAWN = 1000  # a figure has fewer pixels than this from top to bottom
@@ -78,7 +78,7 @@ def _plot_groups(posterior: Belief, name: str, prob: float, data: bool) -> Figur
     _draw_intervals(ax, places, found, legend, crowded=not named)
     below = count - 1 + pitch * (1.4 + np.arange(len(overall)))
     if overall:
-        truth = f"a new group's true {NOUNS.get(name, name)}"
+        truth = f"a new group's true {posterior.recipe.meanings.get(name, name)}"
         _draw_population(ax, below, overall, pitch, style.percent(prob), truth)
         caption = f"The last line is a prediction interval for {truth}, not for its raw estimate."
         figure.set_label(caption)

@@ -5,7 +5,6 @@ from cookbook.model.choices import Choice, Role, choose, choose_noise, require_p
 from cookbook.model.declarations import Declare
 from cookbook.model.form import Axis, Coordinates, Form, times
 from cookbook.model.naming import (
-    NOUNS,
     Layout,
     Names,
     Parameter,

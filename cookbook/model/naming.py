@@ -10,9 +10,6 @@ from cookbook.basics import Array, InputError, Values
 from cookbook.exact import REAL, Support
 from cookbook.inputs import Label, one_of
 
-NOUNS = {"theta": "effect", "p": "chance", "mu": "mean"}
-"""What a reader would call a parameter with groups."""
-
 type Names = str | Iterable[str] | None
 
 

@@ -145,7 +145,7 @@ def test_each_interval_for_a_new_group_is_named():
     assert "estimate, at a standard error of 13.5" in said(schools.plot("predictive"))
     assert "a new group's true effect" in said(schools.plot("predictive", se=0))
     shares = cb.proportions([1, 5, 9], [10] * 3, list("ABC"), pooling="partial").exact()
-    assert "a new group's true chance" in said(shares.plot("forest"))
+    assert "a new group's true proportion" in said(shares.plot("forest"))
     assert "successes in 20 trials, in a new group" in said(shares.plot("predictive", trials=20))
     assert "group B" in said(shares.plot("predictive", trials=20, group="B"))
 

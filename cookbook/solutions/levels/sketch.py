@@ -29,6 +29,7 @@ from cookbook.solutions.levels.system import System
 
 _REACH = 20.0  # no mass lies this far from the mode in θ, and the algebra would overflow
 _COSTLY, _DEAREST = 100_000, 500_000  # values worked through for each draw
+_PLENTY = 10_000  # groups, which make the spreads so nearly normal that a sampler needs no pilot
 _MOST_ADAPTED = 24  # of the rest; the proposal has the others as the Gaussian model does
 
 
@@ -261,7 +262,11 @@ class Levels(Coefficients):
 
     def coordinates(self) -> Coordinates:
         """For θ alone."""
-        size, (centre, factor) = self.theta.size, self._proposal.moments
+        plenty = self.kind and len(self.structure.groups[0].levels) > _PLENTY
+        size, (centre, factor) = (
+            self.theta.size,
+            (self._laplace if plenty else self._proposal).moments,
+        )
         centre, root = centre[:size], np.linalg.cholesky(factor[:size] @ factor[:size].T)
         if self._cost > _DEAREST or not size:
             return Coordinates(centre, root, np.zeros(size))

@@ -10,7 +10,7 @@ import datetime
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -18,9 +18,8 @@ from scipy import special
 from cookbook.analysis import Analysis
 from cookbook.basics import ImproperPosterior, InputError, counted
 from cookbook.basics.arrays import Array, Draws, Values, chunks, draw_count, log_sum, whole
-from cookbook.exact import POSITIVE, Marginal, average, no_single_mode, pointwise
-from cookbook.exact.counts import Binomial, Discrete, Poisson
-from cookbook.exact.families import LOG_2PI, Beta, Gamma, Normal
+from cookbook.exact import LOG_2PI, POSITIVE, Discrete, Marginal, Normal, average, pointwise
+from cookbook.exact.hpd import no_single_mode
 from cookbook.exact.peaks import Landmark, maximise
 from cookbook.inputs import Missing, Origin, one_of, read_flips, read_rows
 from cookbook.model import Declare, Parameter, Profile, Recipe, Update, priors, statistics
@@ -28,42 +27,14 @@ from cookbook.model.choices import Role, choose, choose_noise, require_proper_sc
 from cookbook.model.observations import Observations, unobserved
 from cookbook.model.solution import Groups, Solution
 from cookbook.solutions.conjugate import CHANCE, RATE, Conjugacy
+from cookbook.solutions.location import Bell
 
-
-class Kind(NamedTuple):
-    role: Role
-    default: priors.Prior
-    outcome: Callable[[Values, Values], Marginal]
-    """From the level and sigma."""
-    log_kernel: Callable[[Values, Values, Values], Array]
-    """The log likelihood of a level, from a total and a number of rows, where sigma is 1."""
-    level: Callable[[Values, Values, Values], Any]
-    """From the same two and sigma, the distribution whose density goes as that likelihood."""
-
-
-_FAMILIES = {
-    "poisson": Kind(
-        Role.RATE,
-        priors.Jeffreys(),
-        lambda rate, _: Poisson(rate),
-        lambda rate, total, n: special.xlogy(total, rate) - n * rate,
-        lambda total, n, _: Gamma(total + 1, n),
-    ),
-    "bernoulli": Kind(
-        Role.PROBABILITY,
-        priors.Beta(1, 1),
-        lambda p, _: Binomial(1, p),
-        lambda p, total, n: special.xlogy(total, p) + special.xlog1py(n - total, -p),
-        lambda total, n, _: Beta(total + 1, n - total + 1),
-    ),
-    "normal": Kind(
-        Role.LOCATION,
-        priors.Flat(),
-        Normal,
-        lambda mean, total, n: total * mean - n * mean**2 / 2,
-        lambda total, n, sigma: Normal(total / n, sigma / np.sqrt(n)),
-    ),
+_LEVELS = {
+    "poisson": (Role.RATE, priors.Jeffreys()),
+    "bernoulli": (Role.PROBABILITY, priors.Beta(1, 1)),
+    "normal": (Role.LOCATION, priors.Flat()),
 }
+_PAIRS = {"poisson": RATE, "bernoulli": CHANCE}
 
 
 def change_point_model(outcome: Any, ends: Any, times: Any, family: str, **prior: Declare) -> Any:
@@ -109,7 +80,7 @@ def change_point(
     >>> change_point([5, 7, 6, 1, 0, 1], time=range(2001, 2007)).exact()["change"].mode()
     2004.0
     """
-    role, default, *_ = _FAMILIES[one_of(family, _FAMILIES, "family")]
+    role, default = _LEVELS[one_of(family, _LEVELS, "family")]
     time = _index_of(y) if time is None else time
     epoch = None if (dates := _dates(time)) is None else dates.min()
     data, origin = _read(y, time, family, missing, epoch)
@@ -126,18 +97,13 @@ def change_point(
 
 
 def _read(y: Any, time: Any, family: str, missing: str, epoch: Any) -> tuple[Observations, Origin]:
-    own = (
-        read_flips(y, missing=missing, name="y")
-        if family == "bernoulli"
-        else read_rows({"y": y}, missing=missing)
-    )
+    read = partial(read_rows, missing=missing)
+    own = read_flips(y, missing=missing, name="y") if family == "bernoulli" else read({"y": y})
     gaps, size = Origin.of(own).gaps, len(own) + own.dropped
     if family == "bernoulli":  # as numbers, under the same labels and with the same gaps
         flips = np.insert(own["y"], gaps - np.arange(len(gaps)), np.nan)
         y = type(y)(flips, y.index) if hasattr(y, "iloc") else flips
-    rows = read_rows(
-        {"y": y, "time": range(size) if time is None else _days(time, epoch)}, missing=missing
-    )
+    rows = read({"y": y, "time": range(size) if time is None else _days(time, epoch)})
     hint = 'For measurements, pass family="normal".'
     values = rows.counts("y", hint) if family == "poisson" else rows["y"]
     return Observations(values, {"time": rows["time"]}), Origin.of(rows)
@@ -162,11 +128,8 @@ def _dates(time: Any) -> Any:
     import pandas as pd
 
     values = time if np.ndim(time) else [time]
-    return (
-        pd.PeriodIndex(values).to_timestamp()
-        if isinstance(first, pd.Period)
-        else pd.to_datetime(values)
-    )
+    periods = isinstance(first, pd.Period)
+    return pd.PeriodIndex(values).to_timestamp() if periods else pd.to_datetime(values)
 
 
 def _days(time: Any, epoch: Any) -> Any:
@@ -210,9 +173,8 @@ class ChangePoint(Recipe):
         return {"y": self.data.y, "time": time, "family": self.family}
 
     def joined(self, y: object, time: object = None, *, missing: Missing = "raise") -> Any:
-        more, origin = _read(
-            y, _index_of(y) if time is None else time, self.family, missing, self.epoch
-        )
+        given = _index_of(y) if time is None else time
+        more, origin = _read(y, given, self.family, missing, self.epoch)
         new, old = more.given["time"], np.unique(self.data.given["time"])
         if time is None and np.isin(new, range(len(new) + origin.dropped)).all():  # only positions
             if self.epoch is not None or np.diff(old).min() != 1:
@@ -227,25 +189,22 @@ class ChangePoint(Recipe):
         return order, np.searchsorted(self.data.given["time"][order], self.times)
 
     def model(self) -> partial[Any]:
-        y, counts = self.data.y[self._in_order[0]], self._in_order[1]
-        data: dict[str, Any] = {
-            "outcome": y if self.family == "normal" else whole(y),
-            "ends": counts - 1,
-        }
-        return partial(
-            change_point_model, **data, times=self.times, family=self.family, **self.declared
-        )
+        order, counts = self._in_order
+        y = self.data.y[order] if self.family == "normal" else whole(self.data.y[order])
+        data: dict[str, Any] = {"outcome": y, "ends": counts - 1, "times": self.times}
+        return partial(change_point_model, **data, family=self.family, **self.declared)
+
+    def _outcome(self, level: Array, draws: Draws) -> Marginal:
+        pair = _PAIRS.get(self.family)
+        return pair.given(1, level) if pair else Normal(level, draws["sigma"])
 
     def likelihood(self, draws: Draws, rows: Observations) -> Marginal:
-        level = np.where(rows.column("time") < draws["change"], draws["before"], draws["after"])
-        return _FAMILIES[self.family].outcome(level, draws.get("sigma"))
+        early = rows.column("time") < draws["change"]
+        return self._outcome(np.where(early, draws["before"], draws["after"]), draws)
 
     def latent(self, draws: Draws, groups: Groups = slice(None)) -> dict[str, Marginal]:
-        (order, counts), outcome = self._in_order, _FAMILIES[self.family].outcome
-        early, late = (
-            outcome(draws[side], draws.get("sigma")).logpdf(self.data.y[order, None])
-            for side in ("before", "after")
-        )
+        y, counts = self.data.y[self._in_order[0], None], self._in_order[1]
+        early, late = (self._outcome(draws[k], draws).logpdf(y) for k in ("before", "after"))
         by_time = early.cumsum(axis=0)[counts - 1] + late[::-1].cumsum(axis=0)[::-1][counts]
         return {"change": Discrete(self.times, by_time.T)}
 
@@ -254,9 +213,10 @@ class ChangePoint(Recipe):
 
     @cached_property
     def solution(self) -> "OverGaps | None":
-        if _pseudo_data(self.priors["before"].prior) is None:
+        pair, prior = _PAIRS.get(self.family), self.priors["before"].prior
+        if not (pair.earlier(prior) if pair else isinstance(prior, priors.Normal | priors.Flat)):
             return None
-        return OverGaps(self.data, self.priors, _FAMILIES[self.family], self.times, *self._in_order)
+        return OverGaps(self.data, self.priors, pair, self.times, *self._in_order)
 
     @property
     def why_inexact(self) -> str:
@@ -286,42 +246,27 @@ class ChangePoint(Recipe):
         return {"autocorrelation": autocorrelation, **spread}
 
 
-def _pseudo_data(prior: priors.Prior, sigma: Values = 1, origin: float = 0) -> Any:
-    """The total and the number of the earlier observations that a conjugate prior is worth."""
-    if gamma := RATE.earlier(prior):
-        return gamma[0] - 1, gamma[1]
-    if beta := CHANCE.earlier(prior):
-        return beta[0] - 1, sum(beta) - 2
-    if isinstance(prior, priors.Normal):
-        return (prior.mu - origin) * (sigma / prior.sigma) ** 2, (sigma / prior.sigma) ** 2
-    return (0.0, 0.0) if isinstance(prior, priors.Flat) else None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class OverGaps(Solution):
     """A node is a gap and a value of sigma, which is 1 in a family that has none."""
 
-    kind: Kind
+    pair: Conjugacy | None
+    """None for measurements."""
     times: Array
     order: Array
     counts: Array
 
     def __post_init__(self) -> None:
-        (totals, counts), level, n = (
-            self._sums(priors.Flat()),
-            self.priors["before"],
-            len(self.data),
-        )
-        if not (level.prior.proper or counts.all()):
+        level, n = self.priors["before"], len(self.data)
+        if not (level.prior.proper or self._sums[1].all()):
             raise ImproperPosterior(
                 f"The posterior is improper: one side may have no rows, and {level} has infinite "
                 f"mass. Pass a proper prior, such as prior=cb.{level.role.example} in your units."
             )
-        if "sigma" in self.priors:
-            misfit = self._squares - (totals**2 / np.maximum(counts, 1)).sum(axis=0).max()
+        if not self.pair:
             require_proper_scale(
                 self.priors["sigma"],
-                growth_at_zero=-np.inf if misfit > 1e-13 * self._squares else n - 2,
+                growth_at_zero=-np.inf if self._misfit.all() else n - 2,
                 decay=n - 2 * (not level.prior.proper),
                 at_zero="one step fits the rows exactly",
                 at_infinity=f"{counted(n, 'row')} cannot bound the noise",
@@ -330,45 +275,45 @@ class OverGaps(Solution):
     @cached_property
     def _origin(self) -> float:
         """Measurements are taken from their middle, so that squares of them keep their digits."""
-        return float(np.median(self.data.y)) if "sigma" in self.priors else 0.0
+        return 0.0 if self.pair else float(np.median(self.data.y))
 
     @cached_property
-    def _squares(self) -> float:
-        return float(np.sum((self.data.y - self._origin) ** 2))
+    def _y(self) -> Array:
+        return self.data.y[self.order] - self._origin
 
-    def _sums(self, prior: priors.Prior, sigma: Values = 1, gap: Any = None) -> tuple[Array, Array]:
-        """Each side's total and number of rows, with the prior's own: at some gaps, or at all."""
-        n = self.counts[None] if gap is None else self.counts[gap]
-        sums = np.r_[0, (self.data.y[self.order] - self._origin).cumsum()]
-        total, number = _pseudo_data(prior, sigma, self._origin)
-        return np.array([sums[n], sums[-1] - sums[n]]) + total, np.array(
-            [n, len(self.data) - n]
-        ) + number
+    @cached_property
+    def _sums(self) -> Array:
+        """The totals, and the numbers of rows, by side and gap."""
+        sums, n = np.r_[0, self._y.cumsum()], self.counts
+        return np.array([[sums[n], sums[-1] - sums[n]], [n, len(self.data) - n]])
 
-    def _log_height(self, levels: Array, total: Array, n: Array, sigma: Array) -> Array:
-        """The log likelihood of both sides' `levels`, by sigma and gap."""
-        height = self.kind.log_kernel(levels, total, n).sum(axis=0) / sigma**2
-        if "sigma" not in self.priors:
-            return height - special.gammaln(self.data.y + 1).sum()
-        return (
-            height - len(self.data) * (np.log(sigma) + LOG_2PI / 2) - self._squares / sigma**2 / 2
-        )
+    @cached_property
+    def _misfit(self) -> Array:
+        """By gap, the sum of squares about each side's mean. Rounding error counts as none."""
+        (total, n), squares = self._sums, np.sum(self._y**2)
+        found = squares - (total**2 / np.maximum(n, 1)).sum(axis=0)
+        return found * (found > 1e-13 * squares)
 
-    def _by_gap(self, log_sigma: Array) -> Array:
-        """The log evidence by sigma and gap: likelihood × prior / posterior, at any one level."""
-        prior, sigma = self.priors["before"].prior, np.exp(log_sigma)[:, None]
-        sums = self._sums(prior, sigma)
-        level = self.kind.level(*sums, sigma)
-        found = self._log_height(level.mean(), *sums, sigma) - level.logpdf(level.mean()).sum(
-            axis=0
-        )
-        if prior.proper:  # whose kernel is in the sums already, without its constant
-            total, n = _pseudo_data(prior, sigma, self._origin)
-            alone = self.kind.level(total, n, sigma)
-            found -= 2 * (
-                self.kind.log_kernel(alone.mean(), total, n) / sigma**2 - alone.logpdf(alone.mean())
-            )
-        return found - np.log(len(self.times))
+    def _bell(self, total: Array, n: Array, sigma: Array) -> Bell:
+        mean = self._origin + total / np.maximum(n, 1)
+        return Bell(0, mean, POSITIVE.free(n) - 2 * np.log(sigma))
+
+    def _level(self, prior: Any, total: Array, n: Array, sigma: Array) -> Any:
+        """Its posterior."""
+        if self.pair:
+            return self.pair.updated(*self.pair.earlier(prior), total, n)
+        return self._bell(total, n, sigma).posterior(*_normal(prior))
+
+    def _by_gap(self, log_sigma: Array, prior: Any = None) -> Array:
+        """The log evidence, by sigma and gap."""
+        u, prior, rows = log_sigma[:, None], prior or self.priors["before"].prior, len(self._y)
+        if self.pair:
+            sides = self.pair.log_evidence(*self.pair.earlier(prior), *self._sums)
+            rest = self.pair.log_constant(self._y, np.ones(rows)) + np.zeros_like(u)
+        else:
+            sides = self._bell(*self._sums[:, :, None], np.exp(u)).log_evidence(*_normal(prior))
+            rest = -rows * (u + LOG_2PI / 2) - self._misfit * np.exp(-2 * u) / 2
+        return sides.sum(axis=0) + rest - np.log(len(self.times))
 
     def _in_chunks(self, function: Callable[[Array], Array], log_sigma: Array) -> Array:
         parts = chunks(len(log_sigma), 4 * len(self.times))
@@ -376,9 +321,9 @@ class OverGaps(Solution):
 
     @cached_property
     def _noise(self) -> Update:
-        sizes = np.diff(self.data.y[self.order]).std(), self.data.y.std()
+        sizes = [x.std() for x in (np.diff(self._y), self._y) if len(x)]
         marks = [Landmark(np.log(size), len(self.data) ** -0.5) for size in sizes if size]
-        prior = self.priors["sigma"].prior if "sigma" in self.priors else priors.Point(1)
+        prior = priors.Point(1) if self.pair else self.priors["sigma"].prior
         evidence = partial(self._in_chunks, lambda u: log_sum(self._by_gap(u)))
         return Update(prior, POSITIVE, evidence, marks)
 
@@ -393,11 +338,9 @@ class OverGaps(Solution):
 
     def _at(self, time: Values, gap: Array, sigma: Array, less: Any = (0, 0)) -> Any:
         """The posterior of the level at these times, `less` a total and a number of rows."""
-        sums = self._sums(self.priors["before"].prior, sigma, gap)
-        total, n = (
-            np.where(time < self.times[gap], *x) - d for x, d in zip(sums, less, strict=True)
-        )
-        return self.kind.level(total + self._origin * n, n, sigma)
+        early = time < self.times[gap]
+        total, n = (np.where(early, *sums[:, gap]) for sums in self._sums)
+        return self._level(self.priors["before"].prior, total - less[0], n - less[1], sigma)
 
     def marginal(self, name: str, groups: Groups = slice(None)) -> Marginal:
         log_weights, gap, sigma = self._nodes
@@ -413,10 +356,9 @@ class OverGaps(Solution):
         return self._noise.log_evidence
 
     def draw(self, n: int, rng: np.random.Generator) -> Draws:
-        sigma, gaps = self._noise.marginal.rvs(n, rng), np.arange(len(self.times))
-        gap = self._in_chunks(
-            lambda u: Discrete(gaps, self._by_gap(u)).rvs(seed=rng), np.log(sigma)
-        )
+        sigma = self._noise.marginal.rvs(n, rng)
+        gaps = partial(Discrete, np.arange(len(self.times)))
+        gap = self._in_chunks(lambda u: gaps(self._by_gap(u)).rvs(seed=rng), np.log(sigma))
         before, after = (self._at(time, gap, sigma).rvs(n, rng) for time in (-np.inf, np.inf))
         return self._named(before, after, sigma, gap)
 
@@ -429,34 +371,31 @@ class OverGaps(Solution):
 
         def some(part: slice) -> pointwise.Scores:
             y, at = rows.column("y")[part], partial(self._at, rows.column("time")[part], gap, sigma)
-            if "sigma" in self.priors:
-                return pointwise.normal(y, sigma, at()).averaged(log_weights)
-            return self._pair.scores(y, 1, at(), at((y, 1))).averaged(log_weights)
+            if self.pair:
+                return self.pair.scores(y, 1, at(), at((y, 1))).averaged(log_weights)
+            return pointwise.normal(y, sigma, at()).averaged(log_weights)
 
         return pointwise.Scores(*np.hstack([*map(some, chunks(len(rows), len(gap)))]))
 
-    @property
-    def _pair(self) -> Conjugacy:
-        return RATE if self.kind.role is Role.RATE else CHANCE
-
     def forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
         log_weights, gap, sigma = (values[self._nodes[0] > -20] for values in self._nodes)
-        level, noisy = self._at(rows.column("time"), gap, sigma), "sigma" in self.priors
-        new = (
-            Normal(level.mu, np.hypot(level.sigma, sigma)) if noisy else self._pair.under(1, level)
-        )
+        level, pair = self._at(rows.column("time"), gap, sigma), self.pair
+        new = pair.under(1, level) if pair else Normal(level.mu, np.hypot(level.sigma, sigma))
         return average(log_weights, level), average(log_weights, new)
 
     def map(self) -> dict[str, Values]:
         return self._highest(self.priors["before"].prior, self._noise.prior)
 
     def mle(self) -> dict[str, Values]:
-        return self._highest(priors.Flat(), priors.PowerLaw(0))
+        flat = choose(priors.Flat(), priors.Flat(), "prior", self.priors["before"].role)
+        return self._highest(flat.prior, priors.PowerLaw(0))
 
     def _highest(self, prior: priors.Prior, noise: priors.Prior) -> dict[str, Values]:
-        def profile(log_sigma: Array) -> tuple[Array, Array]:
-            total, n = self._sums(prior, sigma := np.exp(log_sigma)[:, None])
-            return total / n, self._log_height(total / n, total, n, sigma)
+        def profile(u: Array) -> tuple[Array, Array]:
+            """The best levels. Likelihood × prior there is the evidence × their own density."""
+            level = self._level(prior, *self._sums[:, :, None], np.exp(u)[:, None])
+            peak = self.pair.peak(level) if self.pair else level.mu
+            return peak, self._by_gap(u, prior) + level.logpdf(peak).sum(axis=0)
 
         def best(u: Array) -> Array:
             return profile(u)[1].max(axis=1) + noise.log_density(u) - u
@@ -464,11 +403,16 @@ class OverGaps(Solution):
         u = np.log(self._noise.marginal.median())
         if self.unknown("sigma"):
             u = maximise(partial(self._in_chunks, best), POSITIVE, self._noise.landmarks)
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             levels, heights = profile(np.array([u]))
-        if np.isnan(heights).any():
+        if not np.isfinite(heights).all():
             raise no_single_mode("its density grows without limit as a level nears a bound")
         if np.sum(heights > heights.max() - 1e-9) > 1:
             raise no_single_mode("the change fits equally well at several times")
-        before, after = levels[:, 0, heights.argmax()] + self._origin
+        before, after = levels[:, 0, heights.argmax()]
         return self._named(before, after, np.exp(u), heights.argmax())
+
+
+def _normal(prior: priors.Prior) -> tuple[float | None, float]:
+    """As a `Bell` takes it."""
+    return getattr(prior, "mu", None), np.log(getattr(prior, "sigma", 1))

@@ -6,7 +6,8 @@ The value behind it, a chance or a rate, has a family to whose two parameters th
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -32,8 +33,12 @@ class Conjugacy(NamedTuple):
     support: Support
     updated: Callable[[Values, Values, Values, Values], Conjugate]
     """From α, β, a count and its size."""
-    earlier: Callable[[priors.Prior], tuple[float, float] | None]
-    """The α and β of a prior, if it is conjugate."""
+    log_evidence: Callable[[float, float, Values, Values], Values]
+    """From the same four, and without the `log_constant`."""
+    peak: Callable[[Conjugate], Values]
+    """The mode of each, given that it has one."""
+    earlier: Callable[[priors.Prior], Any]
+    """The α and β of a prior, or None if it is not conjugate."""
     update: Callable[[priors.Prior, float, float], Update]
     """Bayes' rule for a count and its size, under any prior."""
     log_constant: Callable[[Values, Values], float]
@@ -44,6 +49,23 @@ class Conjugacy(NamedTuple):
     """The same, where the value is unknown."""
     scores: Callable[..., pointwise.Scores]
 
+    def solve(self, count: Values, size: Values, prior: priors.Prior) -> Solved | None:
+        if (earlier := self.earlier(prior)) is None:
+            return None
+        return self.updated(*earlier, count, size), self.log_evidence(*earlier, count, size)
+
+
+def _chance_evidence(a: float, b: float, successes: Values, trials: Values) -> Values:
+    return log_rising(a, successes) + log_rising(b, trials - successes) - log_rising(a + b, trials)
+
+
+def _rate_evidence(a: float, b: float, events: Values, exposure: Values) -> Values:
+    if b:
+        kept = log_rising(a, events) - a * np.log1p(exposure / b)
+    else:
+        kept = special.gammaln(a + events) - a * np.log(exposure)
+    return kept - events * np.log(b + exposure)
+
 
 def _update_chance(prior: priors.Prior, successes: float, trials: float) -> Update:
     failures = trials - successes
@@ -52,15 +74,8 @@ def _update_chance(prior: priors.Prior, successes: float, trials: float) -> Upda
         sides = (successes, log_odds), (failures, -log_odds)
         return sum((n * special.log_expit(u) for n, u in sides if n), np.zeros_like(log_odds))
 
-    def conjugate(prior: priors.Prior) -> Solved | None:
-        if not isinstance(prior, priors.Beta):
-            return None
-        a, b = prior.alpha, prior.beta
-        kept = log_rising(a, successes) + log_rising(b, failures)
-        return Beta(a + successes, b + failures), kept - log_rising(a + b, successes + failures)
-
     landmarks = priors.Beta(successes + 0.5, failures + 0.5).landmarks
-    return Update(prior, UNIT, log_likelihood, landmarks, conjugate)
+    return Update(prior, UNIT, log_likelihood, landmarks, partial(CHANCE.solve, successes, trials))
 
 
 def _as_gamma(prior: priors.Prior) -> tuple[float, float] | None:
@@ -81,18 +96,8 @@ def _update_rate(prior: priors.Prior, events: float, exposure: float) -> Update:
     def log_likelihood(log_rate: Array) -> Array:
         return (events * log_rate if events else 0) - exposure * np.exp(log_rate)
 
-    def conjugate(prior: priors.Prior) -> Solved | None:
-        if (earlier := _as_gamma(prior)) is None:
-            return None
-        a, b = earlier
-        if b:
-            log_evidence = log_rising(a, events) - a * np.log1p(exposure / b)
-        else:
-            log_evidence = special.gammaln(a + events) - a * np.log(exposure)
-        return Gamma(a + events, b + exposure), log_evidence - events * np.log(b + exposure)
-
     landmarks = priors.Gamma(events + 0.5, exposure).landmarks if exposure else []
-    return Update(prior, POSITIVE, log_likelihood, landmarks, conjugate)
+    return Update(prior, POSITIVE, log_likelihood, landmarks, partial(RATE.solve, events, exposure))
 
 
 def _log_poisson_constant(counts: Values, exposure: Values) -> float:
@@ -114,6 +119,8 @@ CHANCE = Conjugacy(
     "trials",
     UNIT,
     lambda alpha, beta, y, trials: Beta(alpha + y, beta + (trials - y)),
+    _chance_evidence,
+    lambda p: (p.alpha - 1) / (p.alpha + p.beta - 2),
     lambda prior: (prior.alpha, prior.beta) if isinstance(prior, priors.Beta) else None,
     _update_chance,
     _log_orderings,
@@ -125,6 +132,8 @@ RATE = Conjugacy(
     "exposure",
     POSITIVE,
     lambda alpha, beta, y, exposure: Gamma(alpha + y, beta + exposure),
+    _rate_evidence,
+    lambda rate: (rate.alpha - 1) / rate.beta,
     _as_gamma,
     _update_rate,
     _log_poisson_constant,

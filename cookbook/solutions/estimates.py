@@ -10,10 +10,11 @@ from cookbook.exact import LOG_2PI, POSITIVE, Marginal, Normal, condense, pointw
 from cookbook.exact.hpd import FUNNEL, no_single_mode
 from cookbook.exact.mixture import average, stacked
 from cookbook.exact.peaks import Landmark, maximise
-from cookbook.model import Coordinates, Observations, priors, require_proper_scale
+from cookbook.model import Coordinates, Observations, priors
 from cookbook.model.solution import Conditional, Groups, Solution, Weights
 from cookbook.solutions.conditionals import GIBBS_MEANS, GIBBS_SCALES, interwoven, shrunk
 from cookbook.solutions.location import Bell, Location
+from cookbook.solutions.spread import require_spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,13 +29,8 @@ class Pooled(Solution):
                 f"The posterior is improper: there are no groups, and {self.priors['mu']} has "
                 "infinite mass. Add data, or pass a proper prior such as mu=cb.Normal(0, 10)."
             )
-        require_proper_scale(
-            self.priors["tau"],
-            growth_at_zero=0,
-            decay=groups - flat,
-            at_zero="no data can rule out that the groups are all alike",
-            at_infinity=f"{counted(groups, 'group')} cannot bound the spread between groups",
-        )
+        few = f"{counted(groups, 'group')} cannot bound the spread between groups"
+        require_spread(self.priors["tau"], groups - flat, few)
 
     @cached_property
     def sufficient(self) -> tuple[float, dict[str, Array]]:

@@ -22,6 +22,7 @@ from cookbook.model.solution import Groups, Solution, Weights
 from cookbook.solutions.coefficients import Coefficients, Penalty
 from cookbook.solutions.grouped import Grouped, Strata
 from cookbook.solutions.pair import Pair
+from cookbook.solutions.spread import require_spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,13 +50,7 @@ class Intercepts(Coefficients, Solution):
             at_infinity=f"{counted(len(self.data), 'row')} cannot bound the noise",
         )
         groups = counted(int(np.count_nonzero(self.strata.sizes)), "group")
-        require_proper_scale(
-            tau,
-            growth_at_zero=0,
-            decay=self._decays["tau"],
-            at_zero="no data can rule out that the groups are all alike",
-            at_infinity=f"{groups} cannot bound the spread between groups",
-        )
+        require_spread(tau, self._decays["tau"], f"{groups} cannot bound the spread between groups")
 
     @cached_property
     def _loose(self) -> tuple[Array, Array]:
@@ -148,9 +143,8 @@ class Intercepts(Coefficients, Solution):
     def _kept(self, group: Array, sigma: Array, tau: Array) -> tuple[Array, Array]:
         """The share of its mean residual that a group keeps, and its effect's sd."""
         ratio = np.where(group < 0, 0, self.strata.sizes[group])[..., None] * (tau / sigma) ** 2
-        return ratio / (1 + ratio), np.where(
-            group[..., None] == TYPICAL, 1e-100, tau / np.sqrt(1 + ratio)
-        )
+        sd = np.where(group[..., None] == TYPICAL, 1e-100, tau / np.sqrt(1 + ratio))
+        return ratio / (1 + ratio), sd
 
     def _at_nodes(self, X: Array, group: Array) -> Normal:
         """The posterior of X·β + effect[group] at each node."""
@@ -195,9 +189,8 @@ class Intercepts(Coefficients, Solution):
         given = Normal((loadings * mean).sum(axis=1) + centres[:, -1], np.sqrt(variance))
         # As tau grows, each effect becomes its group's mean residual.
         order = self._tail(X - each[group] @ self.strata.means[group, :-1])
-        return with_tail(
-            average(log_weights, given), min(order, self._orders["sigma"]) if len(group) else order
-        )
+        order = min(order, self._orders["sigma"]) if len(group) else order
+        return with_tail(average(log_weights, given), order)
 
     def latent(self, draws: Draws, groups: Groups = slice(None)) -> dict[str, Marginal]:
         return {self.effects: self._effect(draws, np.arange(self.size)[groups])}
@@ -250,12 +243,8 @@ class Intercepts(Coefficients, Solution):
         return pointwise.normal(rows.column("y"), self._nodes[1], mean).averaged(self._nodes[0])
 
     def forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
-        (log_weights, sigma, *_), X, group = (
-            self._nodes,
-            rows.given["X"],
-            rows.given["levels"][:, 0],
-        )
-        mean = self._at_nodes(X, group)
+        log_weights, sigma, *_ = self._nodes
+        mean = self._at_nodes(rows.given["X"], rows.given["levels"][:, 0])
         new = Normal(mean.mu, np.hypot(mean.sigma, sigma))
         return self._tailed(rows, average(log_weights, mean), average(log_weights, new))
 

@@ -40,10 +40,6 @@ class Partial(Counts):
         """The member of the family with these moments."""
 
     @abstractmethod
-    def peaks(self, groups: Conjugate) -> Array:
-        """The mode of each, given that it has one."""
-
-    @abstractmethod
     def worth(self, u: Values, v: Values) -> Values:
         """The size of a group whose own data count for as much as the population."""
 
@@ -173,13 +169,13 @@ class Partial(Counts):
             groups = self._given(u, v, slice(None))
             joint = self.log_likelihood(u, v) - self.posterior.pair.log_evidence
             joint = joint + mu.prior.log_density(u) - self.pair.support.log_jacobian(u)
-            return joint + groups.logpdf(self.peaks(groups)).sum(axis=0)
+            return joint + groups.logpdf(self.pair.peak(groups)).sum(axis=0)
 
         if mu.known:
             u = self.pair.support.free(mu.stated.parameters["value"])
         else:
             u = maximise(profile, self.pair.support, [self.landmarks[0], *mu.prior.landmarks])
-        peaks = self.peaks(self._given(np.array([u]), v, slice(None)))[:, 0]
+        peaks = self.pair.peak(self._given(np.array([u]), v, slice(None)))[:, 0]
         return {"mu": self.pair.support.natural(u), self.value: peaks}
 
     def mle(self) -> dict[str, Values]:

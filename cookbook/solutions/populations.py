@@ -8,10 +8,9 @@ from scipy import special
 
 from cookbook.basics import Array, InputError, Values
 from cookbook.exact import HUGE, UNIT, Beta, Gamma, condense, rising_steps
-from cookbook.model import require_proper_scale
 from cookbook.solutions.conjugate import Conjugate
 from cookbook.solutions.partial import Partial
-from cookbook.solutions.spread import Population
+from cookbook.solutions.spread import Population, require_spread
 
 
 def _log_sum_of(weights: Array, base: Values, steps: Array, slope: Values) -> Array:
@@ -31,13 +30,8 @@ class Chances(Partial):
 
     def __post_init__(self) -> None:
         y, trials = self.by_group
-        require_proper_scale(
-            self.priors["tau"],
-            growth_at_zero=0,
-            decay=2 * int(np.count_nonzero((y > 0) & (y < trials))),
-            at_zero="no data can rule out that the groups are all alike",
-            at_infinity="no group has both a success and a failure",
-        )
+        mixed = int(np.count_nonzero((y > 0) & (y < trials)))
+        require_spread(self.priors["tau"], 2 * mixed, "no group has both a success and a failure")
 
     def shape(self, u: Values, v: Values) -> tuple[Values, Values]:
         worth = self.worth(u, v)
@@ -53,9 +47,6 @@ class Chances(Partial):
     def matching(self, mean: Array, variance: Array) -> Conjugate:
         worth = mean * (1 - mean) / variance - 1
         return Beta(mean * worth, (1 - mean) * worth)
-
-    def peaks(self, groups: Conjugate) -> Array:
-        return (groups.alpha - 1) / (groups.alpha + groups.beta - 2)
 
     @cached_property
     def sums(self) -> tuple[dict[str, float], dict[str, Array]]:
@@ -100,13 +91,8 @@ class Rates(Partial):
             self._refuse("there is no exposure")
         if far_out < 0 and self.tail_order("mu") <= 0:
             self._refuse("a wide population could have any mean", "Keep the default")
-        require_proper_scale(
-            self.priors["tau"],
-            growth_at_zero=0,
-            decay=self._tau_decay,
-            at_zero="no data can rule out that the groups are all alike",
-            at_infinity="too few groups have events to bound the spread between them",
-        )
+        few = "too few groups have events to bound the spread between them"
+        require_spread(self.priors["tau"], self._tau_decay, few)
 
     @cached_property
     def posterior(self) -> Population:
@@ -147,9 +133,6 @@ class Rates(Partial):
 
     def matching(self, mean: Array, variance: Array) -> Conjugate:
         return Gamma(mean**2 / variance, mean / variance)
-
-    def peaks(self, groups: Conjugate) -> Array:
-        return (groups.alpha - 1) / groups.beta
 
     @cached_property
     def sums(self) -> tuple[dict[str, float], dict[str, Array]]:

@@ -14,10 +14,16 @@ from cookbook.basics import Array, Values, log_sum
 from cookbook.exact import POSITIVE, UNIT, Landmark, Marginal, Scaled, Support, blend, evaluate
 from cookbook.exact.plane import LogDensity2, rule
 from cookbook.exact.quadrature import Quadrature, integrate
-from cookbook.model import Coordinates
+from cookbook.model import Choice, Coordinates, require_proper_scale
 from cookbook.model.defaults import Capped
 from cookbook.model.priors import Point, Prior
 from cookbook.solutions.pair import Nodes, Pair, Piece
+
+
+def require_spread(tau: Choice, decay: float, unbounded: str) -> None:
+    """Refuse a prior on the groups' spread that leaves no posterior."""
+    alike = "no data can rule out that the groups are all alike"
+    require_proper_scale(tau, growth_at_zero=0, decay=decay, at_zero=alike, at_infinity=unbounded)
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,6 +58,15 @@ def test_measurements_match_the_closed_form():
     assert exact.analysis.mle().tolist() == approx(expected)
 
 
+@pytest.mark.parametrize("y", [[1, 2], [0.1, 0.7]])
+def test_one_row_a_side_says_nothing_of_the_noise(y):
+    exact = cb.change_point(y, family="normal", sigma=cb.HalfNormal(1)).exact()
+    assert exact["sigma"].ppf([0.1, 0.9]) == approx(stats.halfnorm.ppf([0.1, 0.9]))
+    known = cb.change_point(y, family="normal", prior=cb.Normal(0, 1), sigma=1).exact()
+    assert known.loo().elpd == approx(stats.norm(0, 2**0.5).logpdf(y).sum())
+    assert np.isfinite(known.analysis.with_priors(sigma=cb.HalfNormal(1)).exact().loo().elpd)
+
+
 def test_the_coal_mines_grew_safer_after_1891():
     """As Carlin, Gelfand and Smith (1992) found: 41 years at about 3.1, and then about 0.9."""
     analysis = cb.change_point(COAL)

@@ -6,21 +6,20 @@ counts ~ Multinomial(p)        p ~ Dirichlet(alpha)        p | counts ~ Dirichle
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from cookbook.analysis import Analysis
-from cookbook.basics import OBSERVATIONS, Array, Draws, InputError, Values, counted, listed, whole
-from cookbook.exact import REAL, UNIT, Beta, Gamma, Marginal, Scaled, affine, pointwise
-from cookbook.exact.counts import BetaBinomial, Binomial, Discrete
-from cookbook.exact.hpd import no_single_mode
+from cookbook.basics import OBSERVATIONS, Array, Draws, InputError, counted, listed, whole
+from cookbook.exact import REAL, UNIT, Gamma, Marginal
+from cookbook.exact.counts import Binomial, Discrete
 from cookbook.inputs import Missing, Origin, one_of, read_rows
 from cookbook.model import Axis, Coordinates, Form, Parameter, Recipe, Role, choose, priors
 from cookbook.model.observations import Observations, unobserved
-from cookbook.model.solution import Groups, Solution, Weights
 from cookbook.model.statistics import Statistic
+from cookbook.solutions.shares import Shares, log_beta, log_orders
 
 
 def categories_model(counts: Any, alpha: Any, labels: Any) -> Any:
@@ -74,13 +73,9 @@ def _read(
     counts: Any, labels: object = None, missing: Missing = "raise"
 ) -> tuple[Observations, Origin, Any]:
     """Also the two-way table, if it is one."""
-    table = None
-    if (
-        hasattr(counts, "columns")
-        or np.ndim(np.asarray(counts, object)) == 2
-        or getattr(getattr(counts, "index", None), "nlevels", 1) == 2
-    ):
-        table = two_way(counts)
+    paired = getattr(getattr(counts, "index", None), "nlevels", 1) == 2
+    tabular = hasattr(counts, "columns") or paired or np.ndim(np.asarray(counts, object)) == 2
+    table = _two_way(counts) if tabular else None
     if table is not None and min(table.shape) == 1:
         counts, table = table.iloc[:, 0] if table.shape[1] == 1 else table.iloc[0], None
     elif table is not None:
@@ -91,13 +86,12 @@ def _read(
         names = [f"{row},{column}" for row in table.index for column in table.columns]
         counts, labels = table.to_numpy().ravel(), names
     rows = read_rows({"counts": counts}, missing=missing, labels=labels, grouped=True)
-    y = rows.counts(
-        "counts", "Pass how often each category came, as value_counts() gives, and not shares."
-    )
+    hint = "Pass how often each category came, as value_counts() gives, and not shares."
+    y = rows.counts("counts", hint)
     return Observations(y, {"group": np.arange(len(y))}, rows.labels), Origin.of(rows), table
 
 
-def two_way(counts: Any) -> Any:
+def _two_way(counts: Any) -> Any:
     """As a DataFrame of counts alone, with its labels in the index and the columns."""
     import pandas as pd
 
@@ -130,6 +124,7 @@ def two_way(counts: Any) -> Any:
 @dataclass(frozen=True, eq=False, repr=False)
 class Categories(Recipe):
     table: Any = None
+    """If they came as a two-way table: that, for its shape and its labels."""
 
     function = categories
     unit = "one response"
@@ -138,51 +133,39 @@ class Categories(Recipe):
 
     @property
     def description(self) -> str:
-        cells = (
-            counted(len(self.data), "category", "categories")
-            if self.table is None
-            else "a table of {} by {}".format(*self.table.shape)
-        )
+        cells = counted(len(self.data), "category", "categories")
+        cells = cells if self.table is None else "a table of {} by {}".format(*self.table.shape)
         return f"a multinomial model of {counted(self.data.y.sum(), 'response')} in {cells}"
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        return {"p": Parameter(UNIT, tuple(self.data.labels or ()))}
+        return {"p": Parameter(UNIT, tuple(self.levels))}
 
     def data_arguments(self) -> dict[str, Any]:
-        return (
-            {"counts": self.data.y, "labels": list(self.data.labels or ())}
-            if self.table is None
-            else {"counts": self.table}
-        )
+        if (table := self.table) is None:
+            return {"counts": self.data.y, "labels": list(self.levels)}
+        return {"counts": type(table)(self.data.y.reshape(table.shape), table.index, table.columns)}
 
     def joined(
         self, counts: object, *, labels: object = None, missing: Missing = "raise"
     ) -> tuple[dict[str, Any], int]:
         """Counts are added by label."""
         more, origin, _ = _read(counts, labels, missing)
-        names, y = [str(label) for label in self.data.labels or ()], self.data.y.copy()
-        y[
-            [
-                names.index(one_of(str(k), names, "A category of the new counts"))
-                for k in more.labels or ()
-            ]
-        ] += more.y
-        table = None if self.table is None else self.table * 0 + y.reshape(self.table.shape)
-        return replace(
-            self, data=replace(self.data, y=y), table=table
-        ).data_arguments(), origin.dropped
+        places, y = {str(k): place for place, k in enumerate(self.levels)}, self.data.y.copy()
+        for k, count in zip(map(str, more.labels or ()), more.y, strict=True):
+            known = k if k in places else one_of(k, places, "A category of the new counts")
+            y[places[known]] += count
+        return self._with_counts(y).data_arguments(), origin.dropped
+
+    def _with_counts(self, y: Array) -> "Categories":
+        return replace(self, data=replace(self.data, y=y))
 
     def model(self) -> partial[Any]:
-        return partial(
-            categories_model,
-            counts=whole(self.data.y),
-            alpha=self.solution.alpha,
-            labels=list(self.data.labels or ()),
-        )
+        counts, alpha = whole(self.data.y), self.solution.alpha
+        return partial(categories_model, counts=counts, alpha=alpha, labels=list(self.levels))
 
     @cached_property
-    def solution(self) -> "Shares":
+    def solution(self) -> Shares:
         return Shares(self.data, self.priors)
 
     def reduction(self) -> Form:
@@ -213,22 +196,17 @@ class Categories(Recipe):
                 f"{total:,.0f} responses are too many to take one by one; the limit is "
                 f"{OBSERVATIONS:,}."
             )
-        return Observations(
-            np.repeat(np.arange(len(self.data), dtype=float), self.data.y.astype(int))
-        )
+        return Observations(np.arange(len(self.data), dtype=float).repeat(self.data.y.astype(int)))
 
     def tally(self) -> tuple[Array, Array]:
         return np.flatnonzero(self.data.y), self.data.y[self.data.y > 0]
 
     @property
     def log_orderings(self) -> float:
-        return _log_orders(self.data.y)
+        return log_orders(self.data.y)
 
     def with_outcomes(self, y: Array) -> "Categories":
-        return replace(
-            self,
-            data=replace(self.data, y=np.bincount(y.astype(int), minlength=len(self.data)) * 1.0),
-        )
+        return self._with_counts(np.bincount(y.astype(int), minlength=len(self.data)) * 1.0)
 
     def prior_draws(self, n: int, rng: np.random.Generator) -> Draws:
         return {"p": rng.dirichlet(self.solution.alpha, n).T}
@@ -241,33 +219,30 @@ class Categories(Recipe):
 
     def null(self, **values: Any) -> tuple[str, float]:
         """Independence, equal chances, or the chances `p`."""
-        y, alpha = self.data.y, self.solution.alpha
-        if self.table is None or values:
-            keyed = dict(zip(self.data.labels or (), y, strict=True))
-            stated = values.get(
-                one_of(next(reversed(values), "p"), ["p"], "The name to test"), 1 / len(y)
+        if self.table is not None and not values:
+            return "independence of rows and columns", self._log_independent()
+        y, name = self.data.y, one_of(next(reversed(values), "p"), ["p"], "The name to test")
+        keyed = dict(zip(self.levels, y, strict=True))
+        p = read_rows({"counts": keyed, "p": values.get(name, 1 / len(y))}).positive("p")
+        if not np.isclose(p.sum(), 1, atol=0.005):
+            raise InputError(
+                f"p adds up to {p.sum():g}, but chances add up to 1. Divide it by its sum."
             )
-            given = read_rows({"counts": keyed, "p": stated})
-            if not np.isclose((p := given.positive("p")).sum(), 1, atol=0.005):
-                raise InputError(
-                    f"p adds up to {p.sum():g}, but chances add up to 1. Divide it by its sum."
-                )
-            said = "equal chances" if not np.ptp(p) else f"p = {listed(map('{:g}'.format, p))}"
-            return said, self.log_orderings + y @ np.log(p / p.sum())
-        # Gunel and Dickey (1974): the prior of each margin, given that the table is independent.
-        y, alpha, total = (
-            y.reshape(self.table.shape),
-            alpha.reshape(self.table.shape),
-            self.log_orderings,
-        )
+        said = "equal chances" if not np.ptp(p) else f"p = {listed(map('{:g}'.format, p))}"
+        return said, self.log_orderings + y @ np.log(p / p.sum())
+
+    def _log_independent(self) -> float:
+        """Gunel and Dickey (1974): each margin has its prior, given independence."""
+        y, alpha = (x.reshape(self.table.shape) for x in (self.data.y, self.solution.alpha))
+        total = self.log_orderings
         for axis in (0, 1):
             if (margin := alpha.sum(axis) - y.shape[axis] + 1).min() <= 0:
                 raise InputError(
                     f"{self.priors['p']} leaves no proper prior on an independent table. Pass an "
                     "alpha of 1 or more."
                 )
-            total += _log_beta(margin + y.sum(axis)) - _log_beta(margin)
-        return "independence of rows and columns", total
+            total += log_beta(margin + y.sum(axis)) - log_beta(margin)
+        return total
 
     def raw_estimates(self) -> tuple[Array, None] | None:
         return (self.data.y / self.data.y.sum(), None) if self.data.y.any() else None
@@ -279,67 +254,3 @@ class Categories(Recipe):
     @property
     def cells(self) -> int:
         return len(self.data)
-
-
-class Shares(Solution):
-    def __post_init__(self) -> None:
-        _ = self.alpha
-
-    @cached_property
-    def alpha(self) -> Array:
-        return cast(priors.Dirichlet, self.priors["p"].prior).each(len(self.data), "categories")
-
-    @property
-    def total(self) -> Array:
-        return self.alpha + self.data.y
-
-    def marginal(self, name: str, groups: Groups = slice(None)) -> Beta:
-        return Beta(self.total[groups], self.total.sum() - self.total[groups])
-
-    def combination(self, weights: Weights) -> Marginal | None:
-        """The chance of any set of categories is a Beta too."""
-        if len(sizes := np.unique(w := weights.get("p", np.zeros(0)))) != 2:
-            return None
-        return affine(
-            Beta(*(self.total[w == size].sum() for size in sizes[::-1])), sizes[0], np.ptp(sizes)
-        )
-
-    @property
-    def log_constant(self) -> float:
-        return _log_orders(self.data.y) - _log_beta(self.alpha)
-
-    @property
-    def log_normaliser(self) -> float:
-        return self.log_constant + _log_beta(self.total)
-
-    def draw(self, n: int, rng: np.random.Generator) -> Draws:
-        return {"p": rng.dirichlet(self.total, n).T}
-
-    def scores(self, rows: Observations) -> pointwise.Scores:
-        own = self.marginal("p", rows.column("y").astype(int))
-        found = pointwise.binomial(np.ones((len(rows), 1)), 1, own, Beta(own.alpha - 1, own.beta))
-        return found.averaged(np.zeros(1))
-
-    def forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
-        own, n = self.marginal("p", rows.given["group"]), rows.given["trials"]
-        return Scaled(own, n), BetaBinomial(n, own.alpha, own.beta)
-
-    def map(self) -> dict[str, Values]:
-        if (self.total < 1).any() or (self.total == 1).all():
-            raise no_single_mode("it is flat, or grows without limit as a chance nears 0")
-        return {"p": (self.total - 1) / (self.total - 1).sum()}
-
-    def mle(self) -> dict[str, Values]:
-        if not self.data.y.any():
-            raise InputError(
-                "The likelihood has no single maximum, as there are no data. Use exact()."
-            )
-        return {"p": self.data.y / self.data.y.sum()}
-
-
-def _log_beta(alpha: Array) -> float:
-    return float(special.gammaln(alpha).sum() - special.gammaln(alpha.sum()))
-
-
-def _log_orders(counts: Array) -> float:
-    return float(special.gammaln(counts.sum() + 1) - special.gammaln(counts + 1).sum())

@@ -131,13 +131,9 @@ class Linear(Coefficients, Solution):
         return average(log_weights, Normal(mean.mu, np.hypot(mean.sigma, noise)))
 
     def combination(self, weights: Weights) -> Marginal | None:
-        if not weights.keys() <= set(self.columns):
+        if not weights or not weights.keys() <= set(self.columns):
             return None
-        return (
-            single(self._combination(np.array([weights.get(k, 0.0) for k in self.columns])))
-            if weights
-            else None
-        )
+        return single(self._combination(np.array([weights.get(k, 0.0) for k in self.columns])))
 
     def marginal(self, name: str, groups: Groups = slice(None)) -> Marginal:
         if name not in self.columns:

@@ -46,18 +46,16 @@ class Standardised(Solution):
         residual = sum(len(part) * (part - part[0]).var() for part in parts)
         # Differences of decimals that are equal on paper differ by their rounding.
         residual *= residual > len(y) * (1e-14 * np.abs(y).max()) ** 2
-        return Sums(
-            len(y), side.mean(), y.mean(), len(y) * side.var(), means[-1] - means[0], residual
-        )
+        slope = means[-1] - means[0]
+        return Sums(len(y), side.mean(), y.mean(), len(y) * side.var(), slope, residual)
 
     def _of_mu(self, log_sigma: Values) -> tuple[float, Values]:
         """The centre of its prior, and that prior's share of its precision."""
         prior = self.priors["mu"].prior.parameters
         if "sigma" not in prior:
             return prior.get("value", 0.0), np.full(np.shape(log_sigma), float(bool(prior)))
-        return prior["mu"], special.expit(
-            2 * (log_sigma - np.log(prior["sigma"])) - np.log(self.sums.n)
-        )
+        log_odds = 2 * (log_sigma - np.log(prior["sigma"])) - np.log(self.sums.n)
+        return prior["mu"], special.expit(log_odds)
 
     @cached_property
     def posterior(self) -> Location:
@@ -69,43 +67,31 @@ class Standardised(Solution):
             best = (spread * slope + n * share * side * gap) / precision
             squares = residual + spread * (best - slope) ** 2 + n * share * (gap - side * best) ** 2
             room = np.log(share) / 2 if prior.proper else u + (LOG_2PI - np.log(n)) / 2
-            return Bell(
-                room - n * (u + LOG_2PI / 2) - squares * np.exp(-2 * u) / 2,
-                best * np.exp(-u),
-                np.log(precision),
-            )
+            height = room - n * (u + LOG_2PI / 2) - squares * np.exp(-2 * u) / 2
+            return Bell(height, best * np.exp(-u), np.log(precision))
 
         sizes = [residual / n, np.mean((self.data.y - prior.parameters.get("value", mean)) ** 2)]
         marks = [Landmark(np.log(size) / 2, (2 * n) ** -0.5) for size in sizes if size]
-        return Location(
-            (self.priors["delta"].prior, self.priors["sigma"].prior),
-            bell,
-            marks or [Landmark(0, 1)],
-        )
+        both = self.priors["delta"].prior, self.priors["sigma"].prior
+        return Location(both, bell, marks or [Landmark(0, 1)])
 
     def _mean_at(self, side: Values, log_sigma: Array, delta: Array, sd: Values) -> Normal:
         """Of mu + difference · side, given sigma and a normal delta."""
         (centre, share), sigma = self._of_mu(log_sigma), np.exp(log_sigma)
         lever = (side - (1 - share) * self.sums.side) * sigma
         level = centre + (1 - share) * (self.sums.mean - centre)
-        return Normal(
-            level + lever * delta, np.hypot(lever * sd, sigma * np.sqrt((1 - share) / self.sums.n))
-        )
+        own = sigma * np.sqrt((1 - share) / self.sums.n)
+        return Normal(level + lever * delta, np.hypot(lever * sd, own))
 
     def marginal(self, name: str, groups: Groups = slice(None)) -> Marginal:
         if name in ("delta", "sigma"):
             return self.posterior.marginals[name == "sigma"]
-        if name == "difference" and self.priors["delta"].known:
-            return affine(
-                self.posterior.marginals[1], 0, self.priors["delta"].prior.parameters["value"]
-            )
+        if name == "difference" and (effect := self.priors["delta"]).known:
+            return affine(self.posterior.marginals[1], 0, effect.prior.parameters["value"])
         log_weights, u, delta, sd = self.posterior.nodes
-        given = (
-            self._mean_at(0, u, delta, sd)
-            if name == "mu"
-            else Normal(delta * np.exp(u), sd * np.exp(u))
-        )
-        return self._tailed(average(log_weights, given))
+        if name == "mu":
+            return self._tailed(average(log_weights, self._mean_at(0, u, delta, sd)))
+        return self._tailed(average(log_weights, Normal(delta * np.exp(u), sd * np.exp(u))))
 
     def _tailed(self, marginal: Marginal) -> Marginal:
         """All that is in the data's units has the tail of sigma."""
@@ -118,23 +104,16 @@ class Standardised(Solution):
 
     def draw(self, n: int, rng: np.random.Generator) -> Draws:
         delta, sigma = self.posterior.draw(n, rng)
-        return {
-            "delta": delta,
-            "sigma": sigma,
-            "mu": self._mean_at(0, np.log(sigma), delta, 0).rvs(n, rng),
-        }
+        mu = self._mean_at(0, np.log(sigma), delta, 0).rvs(n, rng)
+        return {"delta": delta, "sigma": sigma, "mu": mu}
 
     def mle(self) -> dict[str, Values]:
         n, side, mean, spread, slope, residual = self.sums
         if not (sigma := self.priors["sigma"].prior.parameters.get("value", np.sqrt(residual / n))):
             raise InputError("The likelihood has no maximum until two values differ. Add data.")
         difference = slope if spread else mean - self._of_mu(0)[0]
-        return {
-            "delta": difference / sigma,
-            "difference": difference,
-            "sigma": sigma,
-            "mu": mean - side * difference,
-        }
+        mu = mean - side * difference
+        return {"delta": difference / sigma, "difference": difference, "sigma": sigma, "mu": mu}
 
     def scores(self, rows: Observations) -> pointwise.Scores:
         log_weights, *nodes = self.posterior.nodes
@@ -158,7 +137,5 @@ class Standardised(Solution):
         found = Coordinates.around(*map(self.marginal, names))
         if names[-1] != "sigma":
             return found
-        shares = [1, 1 - self._of_mu(found.centre[-1])[1]][: len(names) - 1]
-        return replace(found, factor=found.matrix).following(
-            len(names) - 1, np.array(shares, float)
-        )
+        shares = np.array([1, 1 - self._of_mu(found.centre[-1])[1]][: len(names) - 1], float)
+        return replace(found, factor=found.matrix).following(len(shares), shares)

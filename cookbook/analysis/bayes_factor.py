@@ -40,12 +40,16 @@ def bayes_factor(a: Analysis | Posterior, b: Analysis | Posterior) -> BayesFacto
         jacobians = alignment.log_jacobians(solved)
     log_value = _log_sequence(solved["a"]) - _log_sequence(solved["b"])
     notes = [_described("First", first), _described("Second", second)]
-    if se := math.hypot(*(one.log_evidence_se for one in solved.values())):
-        notes.append(f"By importance sampling, with a standard error of {se:.1%}.")
+    notes += sampling_error(*solved.values())
     if jacobians:
         log_value += jacobians["a"].sum() - jacobians["b"].sum()
         notes.append(alignment.RESCALED)
     return BayesFactor(float(log_value), partial(_curves, first, second, log_value), tuple(notes))
+
+
+def sampling_error(*solved: Exact | Reference) -> list[str]:
+    se = math.hypot(*(one.log_evidence_se for one in solved))
+    return [f"By importance sampling, with a standard error of {se:.1%}."] * bool(se)
 
 
 def _log_sequence(solved: Exact | Reference) -> float:
@@ -82,10 +86,8 @@ def require_stated(recipe: Recipe, name: str, where: str) -> None:
 
 
 def _described(place: str, analysis: Analysis) -> str:
-    priors = listed(f"{name} ~ {choice}" for name, choice in analysis.recipe.priors.items())
-    priors = priors or listed(
-        f"{k} ~ {v}" for k, v in (analysis.recipe.own.priors or dict)().items()
-    )
+    stated = analysis.recipe.priors or (analysis.recipe.own.priors or dict)()
+    priors = listed(f"{name} ~ {prior}" for name, prior in stated.items())
     return " ".join([f"{place}: {analysis.recipe.description}; {priors}.", *analysis.notes])
 
 

@@ -71,9 +71,8 @@ def conflict(analysis: Analysis, seed: int | None = None, progress: bool = True)
     chosen = [name for name in stated if not recipe.priors[name].prior.joint]
     if not recipe.data.informative.any():
         return Verdict(False, "There are no data to set the priors against.", checked=False)
-    if not chosen and (
-        whole := [k for k in stated if not isinstance(recipe.priors[k].prior, Dependent)]
-    ):
+    whole = [name for name in stated if not isinstance(recipe.priors[name].prior, Dependent)]
+    if whole and not chosen:
         sentence = f"The joint prior on {listed(whole)} was not set against the data."
         return Verdict(False, sentence, checked=False)
     if not chosen:

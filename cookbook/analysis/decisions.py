@@ -99,6 +99,10 @@ class Decision:
     rope: tuple[float, float] | None
     prob: float
     _method: Ranking | Contest
+    _rows: bool = False
+    """Whether the labels are the names of quantities, and not groups of one."""
+    _level: float | None = None
+    """If there is one such quantity, the number that it is set against, as the first label."""
 
     @property
     def best(self) -> str:
@@ -231,27 +235,30 @@ class Decision:
         choice, loss = self.choice, self.expected_loss[self.choice]
         if isinstance(self._method, Contest) and not self._method.loss.any():
             return f"This model gives every group the same {self.parameter}, so none is best."
-        cost = (
-            told_apart(loss)[0] if np.isfinite(loss) else "infinite, because the tails are so heavy"
-        )
-        text = (
-            f"{self.parameter}[{choice}] is the {self.best} with probability "
-            f"{percent(self.p_best[choice])}, and the expected loss of choosing it is {cost}."
-        )
+        heavy = "infinite, because the tails are so heavy"
+        cost = told_apart(loss)[0] if np.isfinite(loss) else heavy
+        claim, act = f"{self._called(choice)} is the {self.best}", "choosing it"
+        if self._level is not None:
+            side = "above" if (choice == self.labels[1]) == self._method.highest else "below"
+            claim, act = f"{self.labels[1]} is {side} {self.labels[0]}", "acting on that"
+        text = f"{claim} with probability {percent(self.p_best[choice])}"
+        text += f", and the expected loss of {act} is {cost}."
         if choice == self.baseline and len(self.labels) > 2:
             return text
         chosen = self.labels.index(choice)
         place = 1 - chosen if choice == self.baseline else chosen
         row = self._contrast(place)
         gap, low, high = (told_apart(row[f"difference{end}"])[0] for end in ("", "_lb", "_ub"))
-        text += (
-            f" {self.parameter}[{self.labels[place]}] minus {self.parameter}[{self.baseline}] is "
-            f"{gap} ({100 * self.prob:g}% between {low} and {high})"
-        )
+        subject = f"{self._called(self.labels[place])} minus {self._called(self.baseline)}"
+        subject = "It" if self._level == 0 and place == 1 else subject
+        text += f" {subject} is {gap} ({100 * self.prob:g}% between {low} and {high})"
         if self.rope:
             (least, most), chance = self.rope, percent(row["p_rope"])
             text += f", and lies from {least:g} to {most:g} with probability {chance}"
         return f"{text}."
+
+    def _called(self, label: Label) -> str:
+        return str(label) if self._rows else f"{self.parameter}[{label}]"
 
     def plot(self) -> Figure:
         """Each group's probability of being best, and its difference from the baseline."""

@@ -8,7 +8,9 @@ from os import PathLike
 import numpy as np
 from xarray import DataTree
 
-from cookbook.analysis.sampled import Sampled, data_tree
+from cookbook.analysis.sampled import Sampled
+from cookbook.analysis.summaries import Columns
+from cookbook.analysis.trees import data_tree
 from cookbook.basics import Array, Draws, Verdict, draw_count, listed, tracked_chunks
 from cookbook.checks import agreement, diagnostics
 from cookbook.checks.importance import Weighted, importance_reference, missed_mode
@@ -93,7 +95,7 @@ class Fit(Sampled):
         save(self, path)
 
     @property
-    def _chain_count(self) -> int:  # type: ignore[override]
+    def _chain_count(self) -> int:
         return self.settings.chains
 
     def _by_chain(self, values: Array) -> diagnostics.Measures:
@@ -140,43 +142,36 @@ class Fit(Sampled):
         return self._with_scope(agreement.compare(names, measures, reference))
 
     @cached_property
-    def _precisions(self) -> dict[str, list[dict[str, Array]]]:
+    def _precisions(self) -> dict[str, Columns]:
         return {}
 
     def _is_crowd(self, name: str) -> bool:
         return name not in self.sampled and len(self.parameters[name].labels or ()) > _CROWD
 
-    def _precision(self, name: str, sd: Array) -> list[dict[str, Array]]:
+    def _precision(self, name: str, sd: Array) -> Columns:
         """ArviZ's measures for each row. Groups that were drawn afresh at each draw can hardly mix
         worse than what was sampled, so very many are given the worst of that."""
         if self._is_crowd(name):
             columns, least = self.diagnose().columns, self.effective_draws
-            worst = {
-                k: (np.max if k == "r_hat" else np.min)(columns[k]) + np.zeros(len(sd))
-                for k in columns
-            }
-            return [worst | {"mcse_mean": sd / np.sqrt(least), "mcse_sd": sd / np.sqrt(2 * least)}]
-        values, blocks = (
-            np.atleast_2d((self.sampled if name in self.sampled else self.draws)[name]),
-            [],
-        )
+            worst = {k: (np.max if k == "r_hat" else np.min)(v) for k, v in columns.items()}
+            errors = {"mcse_mean": sd / np.sqrt(least), "mcse_sd": sd / np.sqrt(2 * least)}
+            return {k: np.full(len(sd), value) for k, value in worst.items()} | errors
+        values = np.atleast_2d((self.sampled if name in self.sampled else self.draws)[name])
+        blocks = []
         for part in tracked_chunks(len(values), values.shape[1], "Summarising"):
             measures = self._by_chain(values[part])
             errors = {f"mcse_{m}": measures.mcse(m) for m in ("mean", "sd")}
             blocks.append(measures.columns | errors)
-        return blocks
+        return {k: np.concatenate([block[k] for block in blocks]) for k in blocks[0]}
 
     def _remarks(self, names: Sequence[str]) -> list[str]:
         crowds = listed(filter(self._is_crowd, names))
         note = f"R-hat, ESS and MCSE for {crowds} are from the worst of the sampled parameters."
         return [f"{note} az.summary(fit.idata) has each group's own."] * bool(crowds)
 
-    def _annotated(self, columns: dict[str, Array], names: tuple[str, ...]) -> dict[str, Array]:
-        ends = np.cumsum([len(self.parameters[name].labels or [0]) for name in names])
-        for name, sd in zip(names, np.split(columns["sd"], ends[:-1]), strict=True):
-            if name not in self._precisions:
-                self._precisions[name] = self._precision(name, sd)
-        blocks = [block for name in names for block in self._precisions[name]]
-        found = {k: np.concatenate([block[k] for block in blocks]) for k in blocks[0]}
+    def _annotated(self, name: str, columns: Columns) -> Columns:
+        if name not in self._precisions:
+            self._precisions[name] = self._precision(name, columns["sd"])
+        found = self._precisions[name]
         moments = {f"mcse_{m}": np.isfinite(columns[m]) for m in ("mean", "sd")}
         return columns | {k: np.where(moments.get(k, True), v, np.nan) for k, v in found.items()}

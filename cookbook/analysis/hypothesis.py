@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cookbook.analysis import Analysis
-from cookbook.analysis.bayes_factor import BayesFactor, require_stated
+from cookbook.analysis.bayes_factor import BayesFactor, require_stated, sampling_error
 from cookbook.analysis.conflict import changed, widened
 from cookbook.analysis.posterior import Posterior
 from cookbook.basics import Array, InputError, UnreliableFit, listed
@@ -17,7 +17,7 @@ _SPIKE = 1e-6  # of the posterior's width: a normal so narrow differs from a poi
 
 
 def test(analysis: Analysis, null: Mapping[str, Any]) -> BayesFactor:
-    recipe, errors = analysis.recipe, list[float]()
+    recipe, rivals = analysis.recipe, []
     if whole := recipe.null(**null):
         (said, log_null), names = whole, list(recipe.priors)
         solved = analysis.reference()
@@ -29,15 +29,13 @@ def test(analysis: Analysis, null: Mapping[str, Any]) -> BayesFactor:
         fixed = recipe.with_fixed(values)
         solved = analysis.reference()
         rival = (Analysis(fixed) if fixed else _spiked(solved, values)).reference(seed=1)
-        log_null, errors = rival.log_normaliser, [rival.log_evidence_se]
+        log_null, rivals = rival.log_normaliser, [rival]
 
     def log_factor(factor: float) -> float:
         try:
             other = widened(analysis, names, factor)
-            return (
-                other.reference().log_normaliser
-                - (other.recipe.null(**null) or (said, log_null))[1]
-            )
+            own = other.recipe.null(**null)
+            return other.reference().log_normaliser - (own[1] if own else log_null)
         except (InputError, UnreliableFit):  # a gap in the curve
             return np.nan
 
@@ -48,11 +46,9 @@ def test(analysis: Analysis, null: Mapping[str, Any]) -> BayesFactor:
 
     stated = listed(f"{name} ~ {recipe.priors[name]}" for name in names if recipe.priors)
     notes = [f"The null: {said}.", f"The alternative: {stated or 'your model'}.", *analysis.notes]
-    if se := np.hypot.reduce([solved.log_evidence_se, *errors]):
-        notes.append(f"By importance sampling, with a standard error of {se:.1%}.")
-    return BayesFactor(
-        float(solved.log_normaliser - log_null), curves, tuple(notes), ("alternative", "null")
-    )
+    notes += sampling_error(solved, *rivals)
+    log_value = float(solved.log_normaliser - log_null)
+    return BayesFactor(log_value, curves, tuple(notes), ("alternative", "null"))
 
 
 def _values(analysis: Analysis, null: Mapping[str, Any]) -> dict[str, float]:
@@ -69,11 +65,8 @@ def _values(analysis: Analysis, null: Mapping[str, Any]) -> dict[str, float]:
             )
         for name in recipe.tested(key):
             support = recipe.parameters.get(name, Parameter()).support
-            if not (
-                isinstance(value, numbers.Real)
-                and np.isfinite(float(value))
-                and priors.Point(float(value)).fits(support)
-            ):
+            finite = isinstance(value, numbers.Real) and np.isfinite(float(value))
+            if not (finite and priors.Point(float(value)).fits(support)):
                 raise InputError(f"{key} is {value!r:.60}, but its null must be {support.value}.")
             if name in recipe.priors and recipe.priors[name].known:
                 raise InputError(f"{name} is fixed already. Give it a prior with some width.")

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cookbook.basics import InputError, listed, paragraphs, require_room
-from cookbook.basics.arrays import Array, Draws, chunks, draw_count, take_draws, tracked_chunks
+from cookbook.analysis import summaries
+from cookbook.analysis.summaries import Columns
+from cookbook.basics import InputError, paragraphs, require_room
+from cookbook.basics.arrays import Draws, chunks, draw_count, take_draws
 from cookbook.basics.workers import without_caches
-from cookbook.exact import Marginal, hpd, single
-from cookbook.inputs import one_of, positive_number, probability
+from cookbook.exact import Marginal, single
+from cookbook.inputs import positive_number, probability
 from cookbook.model import Belief, Forecaster, Observations, Recipe
-from cookbook.model.naming import chosen, interval_names, spelt_out
+from cookbook.model.naming import spelt_out
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,15 +30,6 @@ if TYPE_CHECKING:
     from cookbook.checks.elpd import Loo, Waic
     from cookbook.model.statistics import UserStatistics
 
-_NODES = 1000  # about how many values stand behind one marginal, for sizing chunks
-_GLANCED = 4_000_000  # draws of a parameter's groups
-_NO_MEAN = (
-    "PyMC has no formula for this mean, so it is the new outcomes' average, with no interval."
-)
-_NEW_GROUP = (
-    "Where new_group is true, no fitted group was named, so one is drawn from the population."
-)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Belief):
@@ -49,9 +40,6 @@ class Posterior(Belief):
         """The posterior of the model itself, without anything that was asked of it."""
         return self
 
-    @abstractmethod
-    def _forecast(self, rows: Observations) -> tuple[Marginal, Marginal]: ...
-
     def summary(
         self, prob: float = 0.95, kind: str = "eti", parameters: str | Iterable[str] | None = None
     ) -> pd.DataFrame:
@@ -60,66 +48,18 @@ class Posterior(Belief):
         `parameters` names those to show. By default they are all, but for any Deterministic of
         your own model that has a value for each observation.
         """
-        from cookbook.basics.tables import table
+        return summaries.summary(self, prob, kind, parameters)
 
-        blocks, tied = [np.empty((5, 0))], list[bool]()
-        asked = chosen(self.parameters, parameters, self.usual)
-        owners = (name if name in self.parameters else self.rows[name][0] for name in asked)
-        shown = tuple(dict.fromkeys(owners))
-        rows = spelt_out(self.parameters, shown)
-        for name in shown:
-            labels = self.parameters[name].labels
-            for part in tracked_chunks(1 if labels is None else len(labels), _NODES, "Summarising"):
-                marginal = self.marginal(name, part)
-                if one_of(kind, ("eti", "hdi"), "kind") == "eti":
-                    ends = marginal.interval(prob)
-                else:
-                    ends = marginal.shortest(prob)
-                    tied += _tied(marginal, prob).tolist()
-                values = marginal.mean(), marginal.std(), marginal.median(), *ends
-                blocks.append(np.vstack(values))
-        names = ["mean", "sd", "median", *interval_names(kind, prob)]
-        columns = dict(zip(names, np.hstack(blocks), strict=True))
-        notes = [*self.notes, *self._remarks(shown)]
-        if any(tied):
-            ties = listed(compress(rows, tied))
-            notes.append(f"The shortest interval is not unique for {ties}: others are as short.")
-        if parameters is None and (left := [k for k in self.parameters if k not in shown]):
-            why = (
-                "having so many groups"
-                if self.recipe.priors
-                else "having a value for each observation"
-            )
-            notes.append(
-                f"Not shown, as {why}: {listed(left)}. Ask with summary(parameters={left[0]!r})."
-            )
-        found = table(self._annotated(columns, shown), rows, notes)
-        return found if parameters is None else found.loc[spelt_out(self.parameters, asked)]
-
-    def _annotated(self, columns: dict[str, Array], names: tuple[str, ...]) -> dict[str, Array]:
+    def _annotated(self, name: str, columns: Columns) -> Columns:
+        """One parameter's part of the summary, with any measures of its precision."""
         return columns
 
     def _remarks(self, names: Sequence[str]) -> list[str]:
         return []
 
-    _chain_count = 1
-
-    def _with_errors(self, columns: dict[str, Array], values: Array) -> dict[str, Array]:
-        """Add the Monte Carlo errors of rows that are known through `values`, at `joint_draws`."""
-        from cookbook.checks.diagnostics import Measures
-
-        chains, errors = self._chain_count, {}
-        measures = Measures(
-            values[:, : values.shape[1] // chains * chains].reshape(len(values), chains, -1)
-        )
-        # Resampled draws look independent, but some are repeats.
-        repeats = max(values.shape[1] / self.effective_draws, 1) if chains == 1 else 1
-        for name in ("mean", "sd", "median")[: 2 if np.isfinite(columns["sd"]).all() else 3]:
-            exists = np.isfinite(columns["median" if name == "median" else "sd"])
-            errors[f"mcse_{name}"] = np.where(
-                exists, measures.mcse(name) * np.sqrt(repeats), np.nan
-            )
-        return columns | (measures.columns if chains > 1 else {}) | errors
+    @property
+    def _chain_count(self) -> int:
+        return 1
 
     def derive(self, **functions: Callable[..., Any]) -> Answer:
         """The posterior with a row more for each function, which takes joint draws by name.
@@ -169,6 +109,9 @@ class Posterior(Belief):
         labels = range(len(rows)) if rows.labels is None else rows.labels
         return labels, lambda part: self._forecast(rows.take(part))
 
+    def _forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
+        raise NotImplementedError
+
     def predict(self, *args: Any, prob: float = 0.95, **kwargs: Any) -> pd.DataFrame:
         """For each new row: the expected outcome with its interval (`mean`, `mean_lb`, `mean_ub`),
         and the sd and interval of a new observation (`sd`, `new_lb`, `new_ub`).
@@ -178,29 +121,8 @@ class Posterior(Belief):
         A regression's `group_effects=False` gives the typical group, whose effects are zero.
         Durations also get their `median`, and ordered levels each their chance, `p[level]`.
         """
-        from cookbook.basics.tables import table
-
-        rows, prob = self.recipe.new_rows(*args, **kwargs), probability(prob, "prob")
-        labels, forecast = self.forecaster(rows)
-        values, notes = np.empty((6, len(labels))), self.root.notes
-        for part in tracked_chunks(len(labels), _NODES, "Predicting"):
-            expected, new = forecast(part)
-            if expected is None:
-                mean, notes = (new.mean(), np.nan, np.nan), [*self.notes, _NO_MEAN]
-            else:
-                mean = expected.mean(), *expected.interval(prob)
-            found = *mean, new.std(), *new.interval(prob)
-            values[:, part] = np.vstack(np.broadcast_arrays(*found))
-        names = "mean", "mean_lb", "mean_ub", "sd", "new_lb", "new_ub"
-        columns: dict[str, Array] = dict(zip(names, values, strict=True))
-        columns |= self._further_predictions(rows, prob)
-        if "levels" in rows.given:
-            columns["new_group"] = unseen = (rows.given["levels"] == -1).any(axis=1)
-            notes = notes + [_NEW_GROUP] * bool(unseen.any())
-        return table(columns, labels, notes)
-
-    def _further_predictions(self, rows: Observations, prob: float) -> dict[str, Array]:
-        return {}
+        rows = self.recipe.new_rows(*args, **kwargs)
+        return summaries.predictions(self.root, rows, probability(prob, "prob"))
 
     def predictive(self, *args: Any, **kwargs: Any) -> Marginal:
         """The whole distribution of one new observation. The arguments are those of `predict`."""
@@ -299,9 +221,8 @@ class Posterior(Belief):
         from cookbook.analysis.results import PredictiveCheck
         from cookbook.checks.predictive import posterior_check
 
-        return PredictiveCheck.of(
-            posterior_check(self.root, statistic, draws, seed, progress, by=by)
-        )
+        found = posterior_check(self.root, statistic, draws, seed, progress, by=by)
+        return PredictiveCheck.of(found)
 
     def report(
         self,
@@ -328,30 +249,12 @@ class Posterior(Belief):
 
     __getstate__ = without_caches
 
-    def _glance(self) -> Any:
-        """The summary, less any groups that would take long to draw, or too much memory."""
-        draws = draw_count(self.sampled) if self.sampled else 0
-        sizes = {name: len(self.parameters[name].labels or ()) for name in self.usual}
-        many = [k for k, n in sizes.items() if n * draws > _GLANCED and k not in self.sampled]
-        if not many or len(many) == len(sizes):
-            return self.summary()
-        found = self.summary(parameters=[name for name in sizes if name not in many])
-        found.attrs["notes"] += (f"Not shown, as having so many groups: {listed(many)}.",)
-        return found
-
     def __repr__(self) -> str:
-        return f"{self.title}: {self.recipe.description}\n{self._glance()!r}"
+        return f"{self.title}: {self.recipe.description}\n{summaries.glance(self)!r}"
 
     def _repr_html_(self) -> str:
         heading = paragraphs([f"{self.title}: {self.recipe.description}"])
-        return heading + self._glance()._repr_html_()
-
-
-def _tied(marginal: Marginal, prob: float) -> Array:
-    """Noise breaks every tie among draws, so they go by the exact answer if there is one."""
-    known = getattr(marginal, "exact", marginal)
-    tied = np.zeros_like(marginal.mean(), bool) if known is None else hpd.tied(known, prob)
-    return np.atleast_1d(tied)
+        return heading + summaries.glance(self)._repr_html_()
 
 
 def with_latent(recipe: Recipe, draws: Draws, rng: np.random.Generator) -> Draws:

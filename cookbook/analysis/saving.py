@@ -65,11 +65,8 @@ def _defaults(recipe: Recipe) -> dict[str, Any]:
     """By argument, so that a later version's defaults cannot take their place."""
     found: dict[str, Any] = {}
     for name, choice in recipe.priors.items():
-        if (
-            choice.default
-            and choice.argument in ("slopes", "zero_priors", "tau", "rho")
-            and name != choice.argument
-        ):
+        shared = choice.argument in ("slopes", "zero_priors", "tau", "rho")
+        if choice.default and shared and name != choice.argument:
             found.setdefault(choice.argument, {})[name] = choice.stated
         elif choice.default and not choice.known:
             found[choice.argument] = choice.stated

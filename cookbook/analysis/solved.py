@@ -48,7 +48,7 @@ class Exact(Posterior):
 
     def draw(self, n: int = 4000, seed: int | None = None) -> DataTree:
         """Independent joint draws, as one chain of a DataTree."""
-        from cookbook.analysis.sampled import data_tree
+        from cookbook.analysis.trees import data_tree
 
         rng = np.random.default_rng(seed if seed is None else whole_number(seed, "seed", minimum=0))
         return data_tree(self.recipe, self.joint_draws(whole_number(n, "n"), rng), chains=1)

@@ -251,6 +251,16 @@ def test_answers_are_posteriors_whatever_they_came_from(how):
     assert len(posterior.plot("line", by="wool").legends[0].texts) == 2
 
 
+def test_one_number_is_decided_by_its_sign():
+    posterior = cb.normal_mean([-1.0], sigma=1).exact()
+    for best in ("highest", "lowest"):
+        sentence = posterior.derive(gain=lambda mu: mu + 6).decide(best=best).sentence
+        assert sentence.startswith("gain is above 0 with probability over 99.9%")
+        assert " It is " in sentence and "value[" not in sentence
+    both = posterior.derive(a=lambda mu: mu, b=lambda mu: mu - 1).decide().sentence
+    assert both.startswith("a is the highest") and "b minus a is -1 " in both
+
+
 def test_your_own_model():
     with pm.Model() as model:
         x, smoke = pm.Data("age", BIRTHS.age - 23.0), pm.Data("smoke", BIRTHS.smoke * 1.0)

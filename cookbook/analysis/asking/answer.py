@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,11 +11,12 @@ import numpy as np
 
 from cookbook.analysis.asking.tracing import Term
 from cookbook.analysis.posterior import Posterior
+from cookbook.analysis.summaries import Columns
 from cookbook.basics import Array, Draws, draw_count, evenly, listed, paragraphs, to_uncertainty
 from cookbook.checks.empirical import Empirical, pareto_k
 from cookbook.exact import REAL, UNIT, Marginal, Normal, stacked, with_tail
 from cookbook.inputs import Label, one_of
-from cookbook.model import Choice, Forecaster, Groups, Observations, Parameter, rows_of, spelt_out
+from cookbook.model import Choice, Forecaster, Groups, Observations, Parameter, spelt_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +48,7 @@ class Answer(Posterior):
     """The most draws to use."""
     question: Question | None = None
     """What was asked. If nothing is said, the source's own rows come first."""
-    remarks: Sequence[str] = field(default=())
+    remarks: Sequence[str] = ()
 
     @property
     def root(self) -> Posterior:
@@ -97,12 +98,11 @@ class Answer(Posterior):
     def orders(self, name: str) -> Array:
         """For each row, the order of its first missing moment: by proof, or by its draws' tail."""
         if name not in self._orders:
-            (support, _), _, terms = self.quantities[name]
+            (support, labels), _, terms = self.quantities[name]
             k = -1 if support is UNIT else pareto_k(np.atleast_2d(self.draws[name]))
             seen = np.select([k > _NO_MEAN, k > _NO_SD], [1, 2], np.inf)
-            self._orders[name] = np.minimum(
-                [term.order for term in terms] or np.inf, seen
-            ) + np.zeros(len(rows_of(name, self.parameters[name])))
+            proved = [term.order for term in terms] or np.full(len(labels or [0]), np.inf)
+            self._orders[name] = np.minimum(proved, seen)
         return self._orders[name]
 
     @cached_property
@@ -120,26 +120,27 @@ class Answer(Posterior):
     def joint_draws(self, n: int, rng: np.random.Generator | None = None) -> Draws:
         return evenly(self.draws, n)
 
-    def _annotated(self, columns: dict[str, Array], names: tuple[str, ...]) -> dict[str, Array]:
-        ends = np.cumsum([len(rows_of(name, self.parameters[name])) for name in names])
-        blocks = []
-        for name, *values in zip(
-            names, *(np.split(v, ends[:-1]) for v in columns.values()), strict=True
-        ):
-            block = dict(zip(columns, values, strict=True))
-            if name not in self.quantities:
-                block = self.source._annotated(block, (name,))
-            elif not self._is_exact(name):
-                block = self.root._with_errors(block, np.atleast_2d(self.draws[name]))
-            blocks.append(block)
-        keys, none = (
-            dict.fromkeys(k for block in blocks for k in block),
-            np.nan if self.sampled else 0,
-        )
-        return {
-            k: np.concatenate([b.get(k, np.full(len(b["mean"]), none)) for b in blocks])
-            for k in keys
-        }
+    def _annotated(self, name: str, columns: Columns) -> Columns:
+        if name not in self.quantities:
+            return self.source._annotated(name, columns)
+        if self._is_exact(name):
+            return columns
+        from cookbook.checks.diagnostics import Measures
+
+        values, chains = np.atleast_2d(self.draws[name]), self.root._chain_count
+        size = values.shape[1]
+        measures = Measures(values[:, : size // chains * chains].reshape(len(values), chains, -1))
+        # Resampled draws look independent, but some are repeats.
+        repeats = max(size / self.root.effective_draws, 1) if chains == 1 else 1
+        found = columns | (measures.columns if chains > 1 else {})
+        for k in ("mean", "sd", "median")[: 2 if np.isfinite(columns["sd"]).all() else 3]:
+            exists = np.isfinite(columns["median" if k == "median" else "sd"])
+            found[f"mcse_{k}"] = np.where(exists, measures.mcse(k) * np.sqrt(repeats), np.nan)
+        return found
+
+    def _tail_unproved(self, name: str) -> bool:
+        proved = np.minimum([term.order for term in self.quantities[name].terms] or 3, 3)
+        return self.known(name) is None and bool((self.orders(name) < proved).any())
 
     @property
     def notes(self) -> list[str]:
@@ -150,15 +151,7 @@ class Answer(Posterior):
                 f"From {draw_count(self.draws):,} independent draws of the exact posterior: "
                 f"{listed(drawn)}."
             )
-        unproved = (
-            k
-            for k in drawn
-            if self.known(k) is None
-            and (
-                self.orders(k) < np.minimum([t.order for t in self.quantities[k].terms] or 3, 3)
-            ).any()
-        )
-        if names := listed(unproved):
+        if names := listed(filter(self._tail_unproved, drawn)):
             notes.append(
                 f"The tails of {names} were judged from draws, so a moment that exists but cannot "
                 "be estimated is withheld too."
@@ -189,11 +182,8 @@ class Answer(Posterior):
             return super().decide(parameter, **options)
         if parameter not in self.scalars and not self.question and self.source.grouped:
             return self.source.decide(parameter, **options)
-        names = (
-            [one_of(parameter, self.parameters, "parameter")]
-            if parameter
-            else list(self.quantities)
-        )
+        parameter = parameter and one_of(parameter, self.parameters, "parameter")
+        names = [parameter] if parameter else list(self.quantities)
         level = self.question.none if self.question else 0
         fixed = [f"{level:g}"] * (len(names) == 1)
 
@@ -201,10 +191,10 @@ class Answer(Posterior):
             return np.stack(np.broadcast_arrays(*[level] * len(fixed), *(draws[k] for k in names)))
 
         orders = [np.inf] * len(fixed) + [order_of(self[name]) for name in names]
-        choice = Quantity(
-            Parameter(REAL, (*fixed, *names)), values, [Term(REAL.bounds, k) for k in orders]
-        )
-        return Answer(self.analysis, self, {"value": choice}).decide("value", **options)
+        terms = [Term(REAL.bounds, order) for order in orders]
+        choice = Quantity(Parameter(REAL, (*fixed, *names)), values, terms)
+        found = Answer(self.analysis, self, {"value": choice}).decide("value", **options)
+        return replace(found, _rows=True, _level=level if fixed else None)
 
     def plot(self, kind: str | None = None, **options: Any) -> Figure:
         """By default what was asked for. `"forest"` and `"posterior"` take `parameters=`."""
@@ -217,31 +207,27 @@ class Answer(Posterior):
     @property
     def idata(self) -> DataTree:
         """The joint draws of these rows, for ArviZ."""
-        from cookbook.analysis.sampled import answer_tree
+        from cookbook.analysis.trees import answer_tree
 
         return answer_tree(self.parameters, self.draws, self.root._chain_count)
 
+    @property
+    def _lead(self) -> list[str]:
+        return [self.sentence] if self.question and self.reliable else []
+
     def __repr__(self) -> str:
-        return (
-            f"{self.sentence}\n\n{super().__repr__()}"
-            if self.question and self.reliable
-            else super().__repr__()
-        )
+        return "\n\n".join([*self._lead, super().__repr__()])
 
     def _repr_html_(self) -> str:
-        return (
-            paragraphs([self.sentence] * bool(self.question and self.reliable))
-            + super()._repr_html_()
-        )
+        return paragraphs(self._lead) + super()._repr_html_()
 
     # ---- The rest is the model's own
 
     def __getattr__(self, name: str) -> Any:
         if name in _OF_THE_FIT:
             return getattr(self.root, name)
-        hint = ". Do that with the fit, and ask again afterwards" * (
-            name in ("save", "update", "draw", "to_arviz")
-        )
+        elsewhere = name in ("save", "update", "draw", "to_arviz")
+        hint = ". Do that with the fit, and ask again afterwards" * elsewhere
         raise AttributeError(f"An answer has no {name}{hint}.")
 
     @property
@@ -259,12 +245,6 @@ class Answer(Posterior):
     def forecaster(self, rows: Observations) -> tuple[Sequence[Any], Forecaster]:
         return self.root.forecaster(rows)
 
-    def _further_predictions(self, rows: Observations, prob: float) -> dict[str, Array]:
-        return self.root._further_predictions(rows, prob)
-
-    def _forecast(self, rows: Observations) -> tuple[Marginal, Marginal]:
-        return self.root._forecast(rows)
-
 
 class Question(NamedTuple):
     title: str
@@ -280,9 +260,9 @@ class Question(NamedTuple):
 
 
 def order_of(marginal: Marginal) -> float:
-    return (
-        1 if not np.isfinite(marginal.mean()) else 2 if not np.isfinite(marginal.std()) else np.inf
-    )
+    if not np.isfinite(marginal.mean()):
+        return 1
+    return np.inf if np.isfinite(marginal.std()) else 2
 
 
 def estimate(marginal: Marginal, prob: float) -> str:

@@ -36,9 +36,8 @@ def derive(posterior: Posterior, functions: Mapping[str, Any]) -> Answer:
                 f"lambda draws: 2 * draws[{next(iter(posterior))!r}]."
             )
         done = answer.quantities if isinstance(answer, Answer) and answer is not posterior else {}
-        answer = Answer(
-            posterior.analysis, posterior, {**done, name: quantity(answer, name, function)}
-        )
+        found = quantity(answer, name, function)
+        answer = Answer(posterior.analysis, posterior, {**done, name: found})
     assert isinstance(answer, Answer)
     return answer
 
@@ -94,9 +93,8 @@ class _ByName(Mapping[str, Array]):
     def __getitem__(self, key: str) -> Array:
         if key in self.posterior.parameters:
             return self.given(key)
-        name, place = self.posterior.rows[
-            one_of(key, [*self, *self.posterior.rows], "A name in derive()")
-        ]
+        rows = self.posterior.rows
+        name, place = rows[one_of(key, [*self, *rows], "A name in derive()")]
         return self.given(name)[place]
 
     def __iter__(self) -> Iterator[str]:
@@ -139,20 +137,16 @@ def _traced(
         terms = list(map(Term.of, np.ravel(_call(function, _ByName(posterior, cache(given))))))
     except Exception:  # it has run on numbers, so only the stand-ins can be at fault
         return []
-    for term, values in zip(terms, found, strict=False):
-        slack, (low, high) = 1e-9 * np.abs(values).max(), term.bounds
-        sums = (
-            values
-            if term.weights is None
-            else term.constant + sum(np.dot(w, draws[k]) for k, w in term.weights.items())
-        )
-        if (
-            values.min() < low - slack
-            or values.max() > high + slack
-            or np.abs(sums - values).max() > slack + 1e-6 * np.ptp(values)
-        ):
-            return []
-    return terms if len(terms) == len(found) else []
+    agree = len(terms) == len(found) and all(map(partial(_holds, draws), terms, found))
+    return terms if agree else []
+
+
+def _holds(draws: Draws, term: Term, values: Array) -> bool:
+    slack, (low, high) = 1e-9 * np.abs(values).max(), term.bounds
+    if values.min() < low - slack or values.max() > high + slack:
+        return False
+    error = 0 if term.weights is None else np.abs(term.at(draws) - values).max()
+    return not error > slack + 1e-6 * np.ptp(values)
 
 
 def _leaf(posterior: Posterior, name: str, place: int) -> Term:
@@ -162,16 +156,10 @@ def _leaf(posterior: Posterior, name: str, place: int) -> Term:
             terms = posterior.quantities[name].terms
             return terms[place] if terms else Term(support.bounds)
         posterior = posterior.source
-    known, choice = (
-        posterior.known(name, place if labels else slice(None)),
-        posterior.prior_on(name),
-    )
-    bounds = (
-        tuple(choice.distribution.ppf(np.array([0, 1])))
-        if choice and (choice.bounded or choice.known)
-        else support.bounds
-    )
+    known = posterior.known(name, place if labels else slice(None))
+    bounds, choice = support.bounds, posterior.prior_on(name)
+    if choice and (choice.bounded or choice.known):
+        bounds = tuple(choice.distribution.ppf(np.array([0, 1])))
     weights = {name: np.eye(1, len(labels), place)[0] if labels else np.array(1.0)}
-    return Term(
-        bounds, order_of(known) if known else np.inf, weights, solve=posterior.recipe.combination
-    )
+    order = order_of(known) if known else np.inf
+    return Term(bounds, order, weights, solve=posterior.recipe.combination)

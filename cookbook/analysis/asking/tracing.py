@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from cookbook.basics import Array, Draws, draw_count
 from cookbook.exact import POSITIVE, REAL, UNIT, Marginal, Support, affine
 from cookbook.model import Weights
 
@@ -43,6 +44,14 @@ class Term:
         found = self.solve(self.weights) if self.solve and self.weights else None
         return found and affine(found, self.constant, 1)
 
+    def at(self, draws: Draws) -> Array:
+        """The weighted sum. A group's mean weighs just one of many, so the rest are not read."""
+        found = np.full(draw_count(draws), self.constant)
+        for name, w in (self.weights or {}).items():
+            used = slice(None) if np.all(w) else np.flatnonzero(w)
+            found += np.ravel(w)[used] @ np.atleast_2d(draws[name])[used]
+        return found
+
     def __add__(self, other: Any) -> Term:
         if isinstance(other, np.ndarray):
             return NotImplemented
@@ -50,12 +59,10 @@ class Term:
         found = Term(_span(np.add, a, b), min(a.order, b.order))
         if a.weights is None or b.weights is None:
             return found
-        weights: Any = {
-            k: a.weights.get(k, 0) + b.weights.get(k, 0) for k in {*a.weights, *b.weights}
-        }
-        return replace(
-            found, weights=weights, constant=a.constant + b.constant, solve=a.solve or b.solve
-        )
+        names = {*a.weights, *b.weights}
+        weights: Any = {k: a.weights.get(k, 0) + b.weights.get(k, 0) for k in names}
+        constant = a.constant + b.constant
+        return replace(found, weights=weights, constant=constant, solve=a.solve or b.solve)
 
     def __mul__(self, other: Any) -> Term:
         if isinstance(other, np.ndarray):

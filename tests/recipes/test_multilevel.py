@@ -598,3 +598,10 @@ def test_posteriors_that_may_not_exist_are_refused():
 
 def test_a_level_for_every_row_is_overdispersion_in_counts():
     assert cb.regression("count ~ x + (1 | row)", ROWS, family="poisson").mle()["tau"] > 0.5
+
+
+def test_groups_are_drawn_along_the_slope_that_varies_though_its_name_holds_another():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(40, 3)), columns=["y", "age", "wage"])
+    analysis = cb.regression("y ~ age + wage + (wage | g)", data.assign(g=[*"abcd"] * 10))
+    assert analysis.recipe.group_profiles(None, None)[2](0).name == "wage"

@@ -14,7 +14,7 @@ from cookbook.model import priors
 from cookbook.model.priors import Prior
 from cookbook.recipes.regression.applied import Applied, read_table, record_of
 from cookbook.recipes.regression.chosen import chosen_priors
-from cookbook.recipes.regression.families import FAMILIES, NORMAL
+from cookbook.recipes.regression.families import FAMILIES
 from cookbook.recipes.regression.glm import Ungrouped
 from cookbook.recipes.regression.multilevel import Multilevel
 from cookbook.recipes.regression.predictors import Regression
@@ -91,13 +91,8 @@ def regression(
         sigma = positive_number(beta, "beta") ** -0.5
     options = {"nu": nu, "exposure": exposure, "trials": trials, "success": success}
     options |= {"se": se, "event": event, "zero": zero}
-    given: dict[str, Any] = {
-        "sigma": sigma,
-        "overdispersion": overdispersion,
-        "shape": shape,
-        "nu": nu,
-    }
-    given |= {"precision": precision, "cutpoints": cutpoints, "zero_priors": zero_priors}
+    given: dict[str, Any] = {"sigma": sigma, "overdispersion": overdispersion, "shape": shape}
+    given |= {"nu": nu, "precision": precision, "cutpoints": cutpoints, "zero_priors": zero_priors}
     _require_options(family, options | given)
     if link is not None:
         one_of(link, record_of(family, options).links, f'With family="{family}", link')
@@ -136,17 +131,15 @@ def _require_options(family: str, given: Mapping[str, object]) -> None:
 
 def _recipe(table: Applied, given: Mapping[str, Any]) -> Regression:
     data, groups = table.observations(), table.design.groups
-    stated = data, chosen_priors(table, data, given), table
+    chosen = chosen_priors(table, data, given)
     if not groups:
-        return Ungrouped(*stated)
-    heavy = any(
-        isinstance(stated[1][k].prior, (*priors.HEAVY, priors.Uniform))
-        for k in table.design.columns
-    )
-    if groups[0].lone and table.record is NORMAL and not heavy:
-        return Varying(*stated)
-    require_spreads(table.design, stated[1])
-    return Multilevel(*stated)
+        return Ungrouped(data, chosen, table)
+    inexact = (*priors.HEAVY, priors.Uniform)
+    heavy = any(isinstance(chosen[column].prior, inexact) for column in table.design.columns)
+    if groups[0].lone and table.record.gaussian and not heavy:
+        return Varying(data, chosen, table)
+    require_spreads(table.design, chosen)
+    return Multilevel(data, chosen, table)
 
 
 def _origin(table: Applied, data: object) -> Origin:

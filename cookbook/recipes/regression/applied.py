@@ -13,14 +13,15 @@ from cookbook.basics import Array, InputError, listed
 from cookbook.inputs import Missing, one_of, positive_number, read_rows, show
 from cookbook.inputs.formula import Design, Pinned, read_design
 from cookbook.inputs.formula.expressions import columns_of
-from cookbook.inputs.formula.frames import ordered_levels
+from cookbook.inputs.formula.frames import as_frame, ordered_levels
 from cookbook.inputs.formula.syntax import quoted
 from cookbook.inputs.formula.terms import read_formula
 from cookbook.model import Choice, Observations, Role, choose, priors
-from cookbook.recipes.regression.families import FAMILIES, NORMAL, Family
+from cookbook.model.observations import unobserved
+from cookbook.recipes.regression.families import FAMILIES, Family
 from cookbook.recipes.regression.responses import checked, limits, repeats
 
-COEFFICIENT_PRIORS = (priors.Flat, priors.Jeffreys, priors.Normal, priors.Uniform, *priors.HEAVY)
+_KINDS = (priors.Flat, priors.Jeffreys, priors.Normal, priors.Uniform, *priors.HEAVY)
 _NU = 4
 
 
@@ -62,11 +63,8 @@ class Applied(NamedTuple):
     def arguments(self) -> dict[str, Any]:
         """Those of `regression` that give this design again, with nothing learned anew."""
         zero = {"zero": self.zero.pinned} if self.zero else {}
-        return (
-            {"formula": self.design.pinned, "data": self.frame, "family": self.family}
-            | self.options
-            | zero
-        )
+        data = {"formula": self.design.pinned, "data": self.frame, "family": self.family}
+        return data | self.options | zero
 
     def observations(self) -> Observations:
         """Outside the normal family, each row has a size: that column's, or nu, or else 1."""
@@ -80,14 +78,28 @@ class Applied(NamedTuple):
             read_rows({str(column): design.frame[column]}).positive(str(column))
         y = checked(design, self.record, size, column)
         given |= {"Z": design.Z, "levels": design.group_index} if design.groups else {}
-        given |= {} if self.record is NORMAL else {"size": size}
+        given |= {} if self.record.gaussian else {"size": size}
         given |= {} if self.zero is None else {"W": self.zero.X}
-        if (
-            "event" in self.options
-            and (limit := limits(y, design.frame[self.options["event"]])) is not None
-        ):
+        event = self.options.get("event")
+        if event is not None and (limit := limits(y, design.frame[event])) is not None:
             given["limit"] = limit
         return Observations(y, given, design.frame.index)
+
+    def new_rows(self, new_data: object, group_effects: object) -> Observations:
+        groups = {group.name: group for group in self.design.groups}
+        if isinstance(group_effects, bool | np.bool_):
+            group_effects = list(groups) * bool(group_effects)
+        names = group_effects if isinstance(group_effects, list | tuple) else [group_effects]
+        kept = [groups[one_of(name, groups, "group_effects")] for name in names]
+        rows = self.design.new_rows(new_data, kept)
+        given = {"X": rows.X} | ({"Z": rows.Z, "levels": rows.group_index} if groups else {})
+        if self.zero:
+            given["W"] = self.zero.new_rows(new_data).X
+        if not self.record.gaussian:
+            sized = self.size_column
+            frame = as_frame(new_data, "new_data") if sized else pd.DataFrame(index=rows.index)
+            given["size"] = self.sizes(frame.rename(columns=str))
+        return unobserved(given, rows.index)
 
     def sizes(self, frame: pd.DataFrame) -> Array:
         """With no standard error, a new row is a study's true effect."""
@@ -124,9 +136,7 @@ class Applied(NamedTuple):
         return read_table(self.design.formula, both, self.family, options, missing)
 
     def coefficient_priors(
-        self,
-        default: Callable[[int], priors.Prior] = lambda column: priors.Flat(),
-        kinds: tuple[type[priors.Prior], ...] = COEFFICIENT_PRIORS,
+        self, default: Callable[[int], priors.Prior] = lambda column: priors.Flat()
     ) -> dict[str, Choice]:
         """`default` gives the prior for the slope at a position, if the user gave none."""
         columns = self.design.columns
@@ -144,26 +154,17 @@ class Applied(NamedTuple):
             for key in sorted(chosen, key=lambda key: key in slopes):
                 given |= dict.fromkeys(names[one_of(key, names, "a key of slopes")], chosen[key])
         return {
-            column: choose(given[column], default(place), "slopes", Role.LOCATION, kinds)
+            column: choose(given[column], default(place), "slopes", Role.LOCATION, _KINDS)
             if column in given
-            else choose(self.intercept, priors.Flat(), "intercept", Role.LOCATION, kinds)
+            else choose(self.intercept, priors.Flat(), "intercept", Role.LOCATION, _KINDS)
             for place, column in enumerate(columns)
         }
-
-    def with_scales(
-        self, coefficients: dict[str, Choice], /, **scales: Choice
-    ) -> dict[str, Choice]:
-        for name in scales.keys() & coefficients.keys():
-            raise InputError(f'The column "{name}" has the name of a parameter. Rename the column.')
-        return coefficients | scales
 
 
 def record_of(family: str, options: Mapping[str, Any]) -> Family:
     record = FAMILIES[one_of(family, FAMILIES, "family")]
-    given = (
-        v for k, v in record.variants.items() if isinstance(options.get(k), str | priors.Prior)
-    )
-    return next(given, record)
+    given = (k for k in record.variants if isinstance(options.get(k), str | priors.Prior))
+    return next((record.variants[name] for name in given), record)
 
 
 def read_table(
@@ -171,9 +172,8 @@ def read_table(
 ) -> Applied:
     options = {name: value for name, value in options.items() if value is not None}
     record = record_of(family, options)
-    columns = {
-        k: options[k] for k in ("exposure", "trials", "se", "weights", "event") if k in options
-    }
+    named = "exposure", "trials", "se", "weights", "event"
+    columns = {name: options[name] for name in named if name in options}
     for name, column in columns.items():
         if not isinstance(column, str):
             raise InputError(f'{name} must name a column of the data, as in {name}="{name}".')
@@ -192,13 +192,10 @@ def read_table(
     frame = design.frame
     if "weights" in options:
         counts = repeats(frame[options["weights"]])
-        design = replace(
-            read(frame.iloc[np.repeat(np.arange(len(frame)), counts)]), dropped=design.dropped
-        )
-        frame = frame[counts > 0]
-    return Applied(
-        design, family, options, frame, read_design(zero, design.frame) if zero else None
-    )
+        repeated = frame.iloc[np.repeat(np.arange(len(frame)), counts)]
+        design, frame = replace(read(repeated), dropped=design.dropped), frame[counts > 0]
+    of_zeros = read_design(zero, design.frame) if zero else None
+    return Applied(design, family, options, frame, of_zeros)
 
 
 def _zero_formula(formula: str | Pinned, zero: object) -> str | Pinned:

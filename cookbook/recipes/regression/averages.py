@@ -12,6 +12,7 @@ from scipy import sparse
 from cookbook.basics import Array, Draws, InputError, listed
 from cookbook.exact import POSITIVE, REAL, UNIT
 from cookbook.inputs import positive_number, show
+from cookbook.inputs.formula import Design
 from cookbook.inputs.formula.frames import numbers
 from cookbook.inputs.formula.groups import NEW
 from cookbook.model import Observations, Weights
@@ -31,10 +32,8 @@ class Averages(Response):
     @classmethod
     def of(cls, recipe: Regression, group_effects: object, per: object) -> Averages:
         design, family, column = recipe.table.design, recipe.table.record, recipe.table.size_column
-        frame, shares = (
-            design.frame.rename(columns=str).reset_index(drop=True),
-            np.ones(len(recipe.data)),
-        )
+        frame = design.frame.rename(columns=str).reset_index(drop=True)
+        shares = np.ones(len(recipe.data))
         outcome, sizes = f"mean of {design.response}", {column: frame[column]} if column else {}
         chance = family.outcomes == "flips" or family.size == "trials"
         if chance:
@@ -62,22 +61,17 @@ class Averages(Response):
             keys = pd.util.hash_pandas_object(frame.assign(**sizes), index=False)
             _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
             frame, shares = frame.iloc[first], np.bincount(codes, shares)
-        support = (
-            UNIT
-            if chance or family.outcomes == "shares"
-            else REAL
-            if linear or recipe.levels
-            else POSITIVE
-        )
+        support = REAL if linear or recipe.levels else POSITIVE
+        support = UNIT if chance or family.outcomes == "shares" else support
         return cls(outcome, support, frame, shares, recipe, sizes, group_effects)
 
+    @property
+    def _designs(self) -> list[Design]:
+        return list(filter(None, [self.recipe.table.design, self.recipe.table.zero]))
+
     def is_category(self, column: str) -> bool:
-        pinned = self.recipe.table.design.pinned
-        learned = [
-            *pinned.levels,
-            *(zero.pinned.levels if (zero := self.recipe.table.zero) else ()),
-        ]
-        return column in {*pinned.groups, *(name for _, name in learned)}
+        learned = (name for design in self._designs for _, name in design.pinned.levels)
+        return column in {*self.recipe.table.design.pinned.groups, *learned}
 
     def at(self, column: str, values: Any) -> Observations:
         frame = self.frame.assign(**{**self.sizes, column: values})
@@ -94,27 +88,20 @@ class Averages(Response):
 
     def _require_rows(self, column: str, frame: pd.DataFrame) -> None:
         """In an interaction, a cell with no rows would be answered by its prior alone."""
-        designs = filter(None, [self.recipe.table.design, self.recipe.table.zero])
-        for joined in {
-            source for design in designs for source in design.sources if column in source
-        }:
-            if len(cell := sorted(filter(self._discrete, joined))) > 1 and column in cell:
-                wanted, seen = (
-                    pd.MultiIndex.from_frame(f[cell].astype(object).drop_duplicates())
-                    for f in (frame, self.frame)
+        for joined in {s for design in self._designs for s in design.sources if column in s}:
+            if len(cell := sorted(filter(self._discrete, joined))) < 2 or column not in cell:
+                continue
+            wanted, seen = (
+                pd.MultiIndex.from_frame(f[cell].astype(object).drop_duplicates())
+                for f in (frame, self.frame)
+            )
+            empty = wanted[~wanted.isin(seen)]
+            if len(empty) and frame[column].isin(self.frame[column]).all():
+                where = listed(f"{k} = {show(v)}" for k, v in zip(cell, empty[0], strict=True))
+                raise InputError(
+                    f"No fitted row has {where}, and the formula gives that cell a mean of its "
+                    "own. Leave that level out with at=, or drop the interaction."
                 )
-                for empty in (
-                    wanted[~wanted.isin(seen)]
-                    if frame[column].isin(self.frame[column]).all()
-                    else ()
-                ):
-                    where = listed(
-                        f"{name} = {show(value)}" for name, value in zip(cell, empty, strict=True)
-                    )
-                    raise InputError(
-                        f"No fitted row has {where}, and the formula gives that cell a mean of its "
-                        "own. Leave that level out with at=, or drop the interaction."
-                    )
 
     def _discrete(self, column: str) -> bool:
         return self.is_category(column) or bool(np.isin(numbers(self.frame[column]), (0, 1)).all())
@@ -133,15 +120,13 @@ class Averages(Response):
         for group in self.recipe.table.design.groups:
             if ((codes := rows.given["levels"][:, group.place]) >= 0).all():
                 for name, z in zip(group.effects, change("Z")[:, group.span].T, strict=True):
-                    members = sparse.csr_array(
-                        (z, codes, np.arange(len(z) + 1)), (len(z), len(group.levels))
-                    )
+                    shape = len(z), len(group.levels)
+                    members = sparse.csr_array((z, codes, np.arange(len(z) + 1)), shape)
                     found[name] = (mix @ members).toarray()
         return found
 
     def require_smooth(self, column: str, low: Observations, high: Observations) -> None:
-        designs = filter(None, [self.recipe.table.design, self.recipe.table.zero])
-        for design, name in zip(designs, "XW", strict=False):
+        for design, name in zip(self._designs, "XW", strict=False):
             for j in (j for j, source in enumerate(design.sources) if column in source):
                 before, after = low.given[name][:, j], high.given[name][:, j]
                 if np.ptp(before) and not 0 < np.abs(after - before).max() < 1e-3 * np.ptp(before):
@@ -155,18 +140,14 @@ class Averages(Response):
         table, notes = self.recipe.table, []
         if table.design.response not in table.design.frame and table.link == "identity":
             notes.append(f"This is on the scale of {table.design.response}, as the formula has it.")
-        if table.record.size == "exposure" and isinstance(
-            own := self.sizes.get(str(table.size_column)), pd.Series
-        ):
+        own = self.sizes.get(str(table.size_column))
+        if table.record.size == "exposure" and isinstance(own, pd.Series):
             notes.append(
                 f"Each row keeps its own {own.name}, on average {numbers(own).mean():,.6g}. For a "
                 "rate, pass per=1."
             )
         if table.design.groups:
             kept = "Each row keeps its own groups' effects, so this holds for the fitted groups."
-            notes.append(
-                kept
-                if self.group_effects is True
-                else "Any group effect that was not named is held at zero."
-            )
+            held = "Any group effect that was not named is held at zero."
+            notes.append(kept if self.group_effects is True else held)
         return notes

@@ -42,11 +42,9 @@ def _as_one(size: int, log_prior: Any) -> Any:
 
 def plain_call(recipe: Regression) -> partial[Any]:
     """`spare` keeps the data's names from the columns'."""
-    family, link, rows = (
-        recipe.table.record,
-        recipe.table.link,
-        distinct(recipe.data) if "weights" in recipe.table.options else recipe.data,
-    )
+    family = recipe.table.record
+    link = recipe.table.link
+    rows = distinct(recipe.data) if "weights" in recipe.table.options else recipe.data
     groups, data = recipe.group_arguments(rows)
     spare, taken = "", set(map(variable_name, recipe.priors))
     while any(name + spare in taken for name in RESERVED):
@@ -84,10 +82,8 @@ def plain_call(recipe: Regression) -> partial[Any]:
 
 def log_prior(recipe: Regression) -> partial[Any]:
     p = recipe.penalty
-    heavy_tails, joint = (
-        None if p.gaussian else [p.lasso, p.student, p.nu],
-        p.joint if len(p.joint) else None,
-    )
+    heavy_tails = None if p.gaussian else [p.lasso, p.student, p.nu]
+    joint = p.joint if len(p.joint) else None
     return partial(_log_prior, centre=p.centre, ridge=p.ridge, heavy_tails=heavy_tails, joint=joint)
 
 
@@ -119,17 +115,13 @@ def likelihood_alone(recipe: Regression, model: Structure) -> Form:
     sizes: dict[str, int | None] = {"coefficients": len(recipe.columns), **dict.fromkeys(scales)}
     if recipe.extra:
         sizes["zero" if isinstance(recipe.extra, Zeros) else "cutpoints"] = len(recipe.extra.names)
-    flats: dict[str, Any] = {
-        name: partial(flat, name=name, size=size) for name, size in sizes.items()
-    }
+    flats: dict[str, Any] = {k: partial(flat, name=k, size=size) for k, size in sizes.items()}
     given: dict[str, Any] = {k: v for k, v in call.keywords.items() if not k.endswith("_labels")}
     own = {name: flats.pop(name) for name in scales}
     given |= flats | {"scales": own, "groups": {}}
     call = partial(regression_model, **given)
     rows = {k: v for k, v in rows.items() if k in RESERVED}
     size = sum(size or 1 for size in sizes.values())
-    axes, unit = (
-        [Axis(k, size=n) for k, n in sizes.items()],
-        Coordinates(np.zeros(size), np.ones(size)),
-    )
+    axes = [Axis(k, size=n) for k, n in sizes.items()]
+    unit = Coordinates(np.zeros(size), np.ones(size))
     return Form(call, axes, unit, rows, held=True, constrain=model.named)

@@ -10,6 +10,7 @@ import numpy as np
 from cookbook.basics import Array, ImproperPosterior, InputError
 from cookbook.inputs import one_of
 from cookbook.model import Choice, Observations, Role, choose, choose_noise, priors
+from cookbook.model.defaults import SAVED
 from cookbook.recipes.regression.applied import Applied
 from cookbook.recipes.regression.slopes import loadings, shares, zero_loadings
 from cookbook.recipes.regression.spreads import spread_priors
@@ -37,7 +38,25 @@ def chosen_priors(
                 f"The posterior may be improper under {name}={choice}, as the data cannot "
                 f"rule out that it is 0 or huge. Pass a proper prior such as cb.{default}."
             )
-    return table.with_scales(coefficients, **others)
+    for name in others.keys() & coefficients.keys():
+        raise InputError(f'The column "{name}" has the name of a parameter. Rename the column.')
+    return coefficients | others
+
+
+def as_arguments(chosen: Mapping[str, Choice], slopes: object) -> dict[str, Any]:
+    """Those that the user chose, where one argument holds several that differ."""
+    found: dict[str, Any] = {}
+    for argument in ("tau", "rho", "zero_priors"):
+        own = {name: choice for name, choice in chosen.items() if choice.argument == argument}
+        stated = {name: choice.stated for name, choice in own.items() if not choice.default}
+        if stated and len({(c.stated, c.stated.why, c.default) for c in own.values()}) > 1:
+            found[argument] = stated
+    if isinstance(slopes, Mapping):
+        # A default from a file that is still the default is left to follow any new data.
+        saved = {name for name, prior in slopes.items() if getattr(prior, "why", None) == SAVED}
+        following = {name for name in saved if chosen[name].default}
+        found["slopes"] = {name: prior for name, prior in slopes.items() if name not in following}
+    return found
 
 
 def _zeros(table: Applied, given: object) -> dict[str, Choice]:

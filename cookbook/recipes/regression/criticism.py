@@ -9,7 +9,6 @@ import numpy as np
 from cookbook.basics import Array
 from cookbook.model import statistics
 from cookbook.model.statistics import Statistic
-from cookbook.recipes.regression.families import NORMAL
 
 if TYPE_CHECKING:
     from cookbook.recipes.regression.predictors import Regression
@@ -22,7 +21,7 @@ def usual_statistics(recipe: Regression) -> dict[str, Statistic]:
     additive, found = recipe.table.link == "identity", dict(recipe.table.record.statistics)
     if (limit := recipe.data.given.get("limit")) is not None:
         found["events"] = lambda y, residuals: (y < limit).sum(axis=-1)
-    if recipe.table.record is NORMAL and len(recipe.axes()) == 1:  # no scale can absorb a misfit
+    if recipe.table.record.gaussian and len(recipe.axes()) == 1:  # no scale can absorb a misfit
         found["dispersion"] = statistics.dispersion
     shape = _of_shape(recipe, recipe.sketch.typical) if recipe.sketch else {}
     if not additive:
@@ -58,7 +57,6 @@ def _of_groups(recipe: Regression, spread: bool) -> dict[str, Statistic]:
         if len(codes) == len(X) and spread and (spreads := statistics.spread_by_group(codes)):
             found[f"difference in spread by {name}"] = spreads
     for group in design.groups[:_MOST_GROUPINGS]:
-        found[f"misfit of the groups of {group.name}"] = statistics.between(
-            design.group_index[:, group.place]
-        )
+        codes = design.group_index[:, group.place]
+        found[f"misfit of the groups of {group.name}"] = statistics.between(codes)
     return found

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+from scipy import special
 
 from cookbook.basics import Array, Draws
 from cookbook.exact.links import LINKS
-from cookbook.model import Choice, priors, variable_name
+from cookbook.model import Choice, Observations, priors, variable_name
 from cookbook.model.defaults import Correlated
 from cookbook.recipes.regression.applied import Applied
 from cookbook.recipes.regression.plain import by_name
@@ -55,9 +56,8 @@ def prior_draws(
 ) -> Draws:
     """`at_mean` is the linear predictor at the mean row, by draw."""
     if isinstance(extra, Zeros):
-        values = extra.centre[:, None] + extra.root @ rng.standard_normal(
-            (len(extra.names), len(at_mean))
-        )
+        noise = rng.standard_normal((len(extra.names), len(at_mean)))
+        values = extra.centre[:, None] + extra.root @ noise
     else:
         below = rng.dirichlet(extra.alpha, len(at_mean)).cumsum(axis=1)[:, :-1]
         values = LINKS[link].ppf(below.clip(1e-300, 1 - 1e-15).T) + at_mean
@@ -72,17 +72,24 @@ def variables(
     if isinstance(extra, Cutpoints):
         below = LINKS[link].cdf(values - at_mean)
         return {"chances_at_mean": np.diff(below, axis=0, prepend=0, append=1).T}
-    tied = _tied(extra.names, chosen)
-    return (
-        {"zero_offset": np.linalg.solve(extra.root[np.ix_(tied, tied)], values[tied]).T}
-        if tied.any()
-        else {}
-    )
+    if not (tied := _tied(extra.names, chosen)).any():
+        return {}
+    return {"zero_offset": np.linalg.solve(extra.root[np.ix_(tied, tied)], values[tied]).T}
+
+
+def at_rows(
+    extra: Zeros | Cutpoints, levels: Sequence[Any], link: str, draws: Draws, rows: Observations
+) -> dict[str, Any]:
+    """What the family's `distribution` takes. New rows are predicted on the user's own scale."""
+    values = [draws[name] for name in extra.names]
+    if isinstance(extra, Zeros):
+        return {"zero": special.expit(rows.given["W"] @ values)}
+    units = scores(levels) if np.isnan(rows.y).all() else np.arange(len(levels))
+    return {"cutpoints": values, "link": link, "scores": units}
 
 
 def scores(levels: Sequence[Any]) -> Array:
     """What a mean level is in: the levels themselves if they could be counts, or else 1, 2, 3..."""
-    own = all(isinstance(level, int) and level >= 0 for level in levels) and list(levels) == sorted(
-        levels
-    )
+    counts = all(isinstance(level, int) and level >= 0 for level in levels)
+    own = counts and list(levels) == sorted(levels)
     return np.array(levels if own else range(1, len(levels) + 1), float)

@@ -7,18 +7,8 @@ import numpy as np
 
 from cookbook.model import Declare
 
-RESERVED = (
-    "X",
-    "column",
-    "outcome",
-    "exposure",
-    "trials",
-    "se",
-    "event",
-    "weights",
-    "W",
-    "zero_column",
-)
+RESERVED: tuple[str, ...] = ("X", "column", "outcome", "W", "zero_column")
+RESERVED += ("exposure", "trials", "se", "event", "weights")
 """What the data and their dims are called."""
 
 
@@ -85,13 +75,7 @@ def inverse(pm: Any, link: str, eta: Any) -> Any:
 
 
 def observe(
-    pm: Any,
-    kind: str,
-    given: Any,
-    outcome: Any,
-    event: Any = None,
-    weights: Any = None,
-    **rest: Any,
+    pm: Any, kind: str, given: Any, outcome: Any, event: Any = None, weights: Any = None, **_: Any
 ) -> None:
     """A censored time says only that the event came later."""
     if event is None and weights is None:

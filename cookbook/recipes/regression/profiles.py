@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,21 +13,40 @@ from cookbook.basics import InputError, listed
 from cookbook.inputs import one_of
 from cookbook.inputs.formula.design import Design
 from cookbook.inputs.formula.frames import holds_numbers, numbers
-from cookbook.model import Observations, Profile
+from cookbook.model import Profile
 from cookbook.recipes.regression import extras
 
 if TYPE_CHECKING:
     from cookbook.recipes.regression.predictors import Regression
 
 
-def profile(recipe: Regression, predictor: str | None, among: Any) -> Profile | None:
-    data, column = (
-        recipe.data,
-        None if recipe.table.record.size == "se" else recipe.table.size_column,
-    )
-    if recipe.levels:
-        data = replace(data, y=extras.scores(recipe.levels)[data.y.astype(int)])
-    return _profile(recipe.table.design, data, column, predictor, among)
+def profile(recipe: Regression, predictor: str | None, among: Any = slice(None)) -> Profile | None:
+    """`among` picks some rows."""
+    design, data = recipe.table.design, recipe.data
+    if not design.predictors or not len(design.frame):
+        return None
+    frame = design.frame.rename(columns=str)
+    smooth = [k for k in design.predictors if _continuous(design, k, frame[k])]
+    frame = frame.assign(**{k: numbers(frame[k]) for k in smooth})
+    name = one_of(predictor or (*smooth, *design.predictors)[0], design.predictors, "predictor")
+    x = frame[name]
+    if name in smooth:
+        grid = np.linspace(x.min(), x.max(), 100)
+    else:
+        grid = x.drop_duplicates().sort_values().to_numpy()
+    typical = {
+        k: frame[k][among].median() if k in smooth else frame[k][among].mode().iloc[0]
+        for k in design.predictors
+    }
+    y = extras.scores(recipe.levels)[data.y.astype(int)] if recipe.levels else data.y
+    outcome, column = design.response, recipe.table.size_column
+    if column is not None and recipe.table.record.size != "se":
+        size = data.given["size"]
+        y, outcome = y / np.where(size > 0, size, np.nan), f"{outcome} / {column}"
+        typical.setdefault(column, 1)
+    rows = pd.DataFrame(typical | {name: grid})
+    group = listed(g.name for g in design.groups if not set(g.columns) <= set(rows)) or None
+    return Profile(name, x.to_numpy()[among], y[among], grid, rows, outcome, group)
 
 
 def by_group(
@@ -37,11 +55,8 @@ def by_group(
     design = recipe.table.design
     groups = {g.name: g for g in sorted(design.groups, key=lambda g: g.slopes == ("1",))}
     group = groups[one_of(by or next(iter(groups)), groups, "by")]
-    varying = [
-        name
-        for name in design.predictors
-        if any(name in slope for slope in group.slopes if slope != "1")
-    ]
+    slopes = " ".join(slope for slope in group.slopes if slope != "1")
+    varying = [k for k in design.predictors if re.search(rf"(?<!\w){re.escape(k)}(?!\w)", slopes)]
     outer = [name for name, other in groups.items() if set(other.columns) <= set(group.columns)]
 
     def of_group(place: int) -> Profile:
@@ -63,9 +78,7 @@ def by_level(recipe: Regression, predictor: str | None, by: Any) -> dict[Any, Pr
         raise InputError(
             f"by is {by!r}, but it must be a column, with another predictor to draw along."
         )
-    whole = profile(
-        recipe, one_of(predictor or (*smooth, *others)[0], others, "predictor"), slice(None)
-    )
+    whole = profile(recipe, one_of(predictor or (*smooth, *others)[0], others, "predictor"))
     assert whole
     kept = [g.name for g in design.groups if set(g.columns) <= {*whole.new_data, by}]
     return {
@@ -77,40 +90,6 @@ def by_level(recipe: Regression, predictor: str | None, by: Any) -> dict[Any, Pr
         )
         for place, label in enumerate(labels)
     }
-
-
-def _profile(
-    design: Design,
-    data: Observations,
-    column: str | None,
-    predictor: str | None,
-    among: Any = slice(None),
-) -> Profile | None:
-    """`column` holds each row's exposure or trials, if there are any. `among` picks some rows."""
-    if not design.predictors or not len(design.frame):
-        return None
-    frame = design.frame.rename(columns=str)
-    smooth = [k for k in design.predictors if _continuous(design, k, frame[k])]
-    frame = frame.assign(**{k: numbers(frame[k]) for k in smooth})
-    name = one_of(predictor or (*smooth, *design.predictors)[0], design.predictors, "predictor")
-    x = frame[name]
-    grid = (
-        np.linspace(x.min(), x.max(), 100)
-        if name in smooth
-        else x.drop_duplicates().sort_values().to_numpy()
-    )
-    typical = {
-        k: frame[k][among].median() if k in smooth else frame[k][among].mode().iloc[0]
-        for k in design.predictors
-    }
-    y, outcome = data.y, design.response
-    if column is not None:
-        size = data.given["size"]
-        y, outcome = y / np.where(size > 0, size, np.nan), f"{outcome} / {column}"
-        typical.setdefault(column, 1)
-    rows = pd.DataFrame(typical | {name: grid})
-    group = listed(g.name for g in design.groups if not set(g.columns) <= set(rows)) or None
-    return Profile(name, x.to_numpy()[among], y[among], grid, rows, outcome, group)
 
 
 def _continuous(design: Design, name: str, values: pd.Series) -> bool:

@@ -34,21 +34,15 @@ def checked(design: Design, family: Family, size: Array, column: str | None) -> 
         hurdles = (k for k, f in FAMILIES.items() if f.title == f"hurdle {family.title}")
         remedies = [f'For amounts that may be 0, use family="{k}".' for k in hurdles]
         remedies += ["For a time that was rounded to 0, give half its unit."] * family.durations
-        rows.require(
-            name,
-            (y > 0) | bool(family.zeros),
-            " ".join([f"a {family.title} outcome is above 0.", *remedies]),
-        )
+        reason = " ".join([f"a {family.title} outcome is above 0.", *remedies])
+        rows.require(name, (y > 0) | bool(family.zeros), reason)
     else:
         y = rows.counts(name, "For rates or shares, pass counts with exposure= or trials=.")
         if family.size == "trials":
             rows.require(name, y <= size, f"that is more than its {column}. Check both.")
         rows.require(name, (size > 0) | (y == 0), f"its {column} is 0. Check both.")
-        rows.require(
-            name,
-            (size > 0) | (family.zeros != "hurdle"),
-            f"its {column} is 0, where no hurdle can be passed. Remove the row.",
-        )
+        reason = f"its {column} is 0, where no hurdle can be passed. Remove the row."
+        rows.require(name, (size > 0) | (family.zeros != "hurdle"), reason)
     return y
 
 
@@ -60,8 +54,7 @@ def limits(y: Array, column: pd.Series) -> Array | None:
         raise InputError(
             f"Column {show(name)} is coded {found}, but event= takes 1 or true where the event "
             f"happened, and 0 or false where the row was censored. If {codes.max():g} is the "
-            "event, "
-            f"as 2 is in R's survival data, pass data.assign(event=data[{show(name)}] == "
+            f"event, as 2 is in R's survival data, pass data.assign(event=data[{show(name)}] == "
             f"{codes.max():g})."
         )
     try:
@@ -89,8 +82,7 @@ def repeats(column: pd.Series) -> Array:
     if len(found) and not 0 < found.sum() <= OBSERVATIONS:
         raise InputError(
             f"The weights in {show(name)} add up to {found.sum():,.0f}, but they must come to from "
-            "1 "
-            f'to {OBSERVATIONS:,}. For larger counts, use family="binomial" or "poisson".'
+            f'1 to {OBSERVATIONS:,}. For larger counts, use family="binomial" or "poisson".'
         )
     return found.astype(int)
 
@@ -103,9 +95,7 @@ def distinct(rows: Observations) -> Observations:
     frame = pd.DataFrame(np.column_stack(keys))
     places = frame.groupby(list(frame), sort=False).ngroup().to_numpy()
     _, firsts, counts = np.unique(places, return_index=True, return_counts=True)
+    if len(firsts) == len(rows):
+        return rows
     kept = rows.take(firsts)
-    return (
-        rows
-        if len(kept) == len(rows)
-        else replace(kept, given={**kept.given, "weight": counts * 1.0})
-    )
+    return replace(kept, given={**kept.given, "weight": counts * 1.0})

@@ -20,11 +20,8 @@ def spread_priors(
     design: Design, tau: object, rho: object, noisy: bool, se: float | None
 ) -> dict[str, Choice]:
     """Every tau, and then every rho. If `noisy`, their unit is sigma, or else a typical `se`."""
-    taus = _by_name(
-        tau,
-        "tau",
-        {t: (g.name, e) for g in design.groups for t, e in zip(g.taus, g.effects, strict=True)},
-    )
+    keys = {t: (g.name, e) for g in design.groups for t, e in zip(g.taus, g.effects, strict=True)}
+    taus = _by_name(tau, "tau", keys)
     rhos = _by_name(rho, "rho", {name: (g.name,) for g in design.groups for name in g.rhos})
     if rho is not None and not rhos:
         raise InputError(
@@ -58,17 +55,15 @@ def require_spreads(design: Design, chosen: Mapping[str, Choice]) -> None:
                     f"The posterior may be improper under {chosen[name]} on {name}. Leave tau out, "
                     "or pass a proper prior such as tau=cb.HalfNormal(1), scaled to your units."
                 )
-            if prior == priors.Point(0) or any(
-                isinstance(p, priors.Point) for w, p in prior.parts if w < 1
-            ):
+            spiked = any(isinstance(p, priors.Point) for w, p in prior.parts if w < 1)
+            if prior == priors.Point(0) or spiked:
                 raise InputError(
                     f"{name} is given {prior}, but here it can be neither 0 nor a spike. "
                     "For groups that are all alike, remove the term."
                 )
         if "sigma" in chosen and not chosen["sigma"].prior.proper:
-            R = orthonormal(
-                design.Z[:, group.span].T, design.group_index[:, group.place], len(group.levels)
-            )[1]
+            Z, codes = design.Z[:, group.span], design.group_index[:, group.place]
+            R = orthonormal(Z.T, codes, len(group.levels))[1]
             if np.count_nonzero(R.diagonal()) == len(design.y):
                 raise InputError(
                     f"Nothing is left to vary within the groups of {group.name}, so the data "
@@ -99,14 +94,10 @@ def _by_name(
         return dict.fromkeys(aliases, given)
     valid = {key: None for name, others in aliases.items() for key in (*others, name)}
     unspaced = {key.replace(" ", ""): key for key in valid}
-    keys = (
-        key if key in valid else unspaced.get(str(key).strip("()").replace(" ", ""), key)
-        for key in given
-    )
-    chosen = {
-        one_of(key, valid, f"a key of {argument}"): p
-        for key, p in zip(keys, given.values(), strict=True)
-    }
+    chosen = {}
+    for key, prior in given.items():
+        key = key if key in valid else unspaced.get(str(key).strip("()").replace(" ", ""), key)
+        chosen[one_of(key, valid, f"a key of {argument}")] = prior
     return {
         name: next((chosen[key] for key in (name, *others[::-1]) if key in chosen), None)
         for name, others in aliases.items()

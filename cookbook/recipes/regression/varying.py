@@ -38,12 +38,8 @@ class Varying(Multilevel):
 
     def reduction(self) -> Form:
         strata, width = self.sketch.strata, len(self.columns) + 1
-        by_stratum = {
-            "count": strata.counts / width,
-            "of_sigma": strata.of_sigma,
-            "of_tau": strata.of_tau,
-        }
-        rows = {"r": strata.stacked} | {k: v.repeat(width) for k, v in by_stratum.items()}
+        own = {"count": strata.counts / width, "of_sigma": strata.of_sigma, "of_tau": strata.of_tau}
+        rows = {"r": strata.stacked} | {k: v.repeat(width) for k, v in own.items()}
         form = calls.as_vector(self, partial(reduced_model), strata.log_constant, **rows)
         scales = {name: self.priors[name].prior.pymc() for name in ("sigma", "tau")}
         return replace(form, model=partial(form.model, scales=scales))

@@ -29,10 +29,10 @@ def student_t(pm: Any, mu: Any, nu: Any, sigma: Any) -> dict[str, Any]:
 
 def log_student_t(xp: Any, eta: Any, at: Any) -> Any:
     nu, sigma = at.get("nu", at["size"]), at["sigma"]
-    height = (
-        log_gamma(xp, (nu + 1) / 2) - log_gamma(xp, nu / 2) - xp.log(nu) / 2 if "nu" in at else 0
-    )
-    return height + StudentTKernel.log_rows(xp, eta, at["y"], nu, sigma)
+    rows = StudentTKernel.log_rows(xp, eta, at["y"], nu, sigma)
+    if "nu" not in at:
+        return rows
+    return log_gamma(xp, (nu + 1) / 2) - log_gamma(xp, nu / 2) - xp.log(nu) / 2 + rows
 
 
 def bernoulli(pm: Any, mu: Any) -> dict[str, Any]:
@@ -67,12 +67,10 @@ def negative_binomial(pm: Any, mu: Any, overdispersion: Any) -> dict[str, Any]:
 
 def log_negative_binomial(xp: Any, eta: Any, at: Any) -> Any:
     y, excess = at["y"], at["overdispersion"] + 1e-9  # below that, the two log gammas would cancel
-    ways = (
-        0
-        if isinstance(y, int)
-        else log_gamma(xp, y + 1 / excess) - log_gamma(xp, 1 / excess) + y * xp.log(excess)
-    )
-    return ways + NegativeBinomialKernel.log_rows(xp, eta, y, at["size"], excess)
+    rows = NegativeBinomialKernel.log_rows(xp, eta, y, at["size"], excess)
+    if isinstance(y, int):  # a hurdle's 0
+        return rows
+    return log_gamma(xp, y + 1 / excess) - log_gamma(xp, 1 / excess) + y * xp.log(excess) + rows
 
 
 _OF_COUNTS = {"dispersion": statistics.dispersion, "zeros": statistics.zeros}
@@ -86,6 +84,7 @@ NORMAL = Family(
     lambda mu, _, at: Normal(mu, at["sigma"]),
     _OF_ERRORS,
     scales={"sigma": None},
+    gaussian=True,
     variants={
         "se": Family(
             "normal",

@@ -36,6 +36,8 @@ class Family(NamedTuple):
     """A shortcut under the default link, worth having only where it measures faster."""
     linear: bool = False
     """Whether `line` and `distribution` take the linear predictor, in place of the mean."""
+    gaussian: bool = False
+    """Whether the noise is normal with one `sigma`, so that least squares solves it."""
     durations: bool = False
     zeros: Literal["inflated", "hurdle"] | None = None
     variants: Mapping[str, "Family"] = {}
@@ -45,11 +47,5 @@ class Family(NamedTuple):
     def options(self) -> set[str | None]:
         own = {"flips": "success", "levels": "cutpoints"}.get(self.outcomes)
         zeros = ("zero", "zero_priors") if self.zeros else ()
-        return {
-            self.size,
-            *self.scales,
-            *self.variants,
-            own,
-            *zeros,
-            "event" if self.durations else None,
-        }
+        event = "event" if self.durations else None
+        return {self.size, *self.scales, *self.variants, own, *zeros, event}

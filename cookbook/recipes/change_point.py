@@ -298,20 +298,21 @@ class OverGaps(Solution):
         mean = self._origin + total / np.maximum(n, 1)
         return Bell(0, mean, POSITIVE.free(n) - 2 * np.log(sigma))
 
-    def _level(self, prior: Any, total: Array, n: Array, sigma: Array) -> Any:
+    def _level(self, prior: priors.Prior, total: Array, n: Array, sigma: Array) -> Any:
         """Its posterior."""
-        if self.pair:
-            return self.pair.updated(*self.pair.earlier(prior), total, n)
+        if self.pair and (earlier := self.pair.earlier(prior)):
+            return self.pair.updated(*earlier, total, n)
         return self._bell(total, n, sigma).posterior(*_normal(prior))
 
-    def _by_gap(self, log_sigma: Array, prior: Any = None) -> Array:
+    def _by_gap(self, log_sigma: Array, prior: priors.Prior | None = None) -> Array:
         """The log evidence, by sigma and gap."""
         u, prior, rows = log_sigma[:, None], prior or self.priors["before"].prior, len(self._y)
-        if self.pair:
-            sides = self.pair.log_evidence(*self.pair.earlier(prior), *self._sums)
+        total, n = self._sums[:, :, None]
+        if self.pair and (earlier := self.pair.earlier(prior)):
+            sides = self.pair.log_evidence(*earlier, total, n)
             rest = self.pair.log_constant(self._y, np.ones(rows)) + np.zeros_like(u)
         else:
-            sides = self._bell(*self._sums[:, :, None], np.exp(u)).log_evidence(*_normal(prior))
+            sides = self._bell(total, n, np.exp(u)).log_evidence(*_normal(prior))
             rest = -rows * (u + LOG_2PI / 2) - self._misfit * np.exp(-2 * u) / 2
         return sides.sum(axis=0) + rest - np.log(len(self.times))
 
@@ -391,9 +392,11 @@ class OverGaps(Solution):
         return self._highest(flat.prior, priors.PowerLaw(0))
 
     def _highest(self, prior: priors.Prior, noise: priors.Prior) -> dict[str, Values]:
+        total, n = self._sums[:, :, None]
+
         def profile(u: Array) -> tuple[Array, Array]:
             """The best levels. Likelihood × prior there is the evidence × their own density."""
-            level = self._level(prior, *self._sums[:, :, None], np.exp(u)[:, None])
+            level = self._level(prior, total, n, np.exp(u)[:, None])
             peak = self.pair.peak(level) if self.pair else level.mu
             return peak, self._by_gap(u, prior) + level.logpdf(peak).sum(axis=0)
 

@@ -85,9 +85,8 @@ class FromPyMC(Recipe):
         own, rows = self.found.outcomes.y, self.data.given["row"]
         snapshot = self.found.snapshot
         if self.power != 1:
-            snapshot = replace(
-                snapshot, powers=tuple((k, self.power) for k in self.found.outermost)
-            )
+            powers = tuple((name, self.power) for name in self.found.outermost)
+            snapshot = replace(snapshot, powers=powers)
         if np.array_equal(self.data.y, own):
             return snapshot
         y, left_out = own.copy(), ~np.isin(np.arange(len(own)), rows)

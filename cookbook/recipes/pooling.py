@@ -93,9 +93,8 @@ class GroupedCounts(Recipe):
         if isinstance(solution := self.solution, Partial):
             return self._integrated(solution)
         if isinstance(solution, Shared):  # as one group that has all the data
-            return self.plain_on(
-                solution.log_merged, **dict(zip(self.columns, solution.totals, strict=True))
-            )
+            totals = dict(zip(self.columns, solution.totals, strict=True))
+            return self.plain_on(solution.log_merged, **totals)
         return self.plain_on(0, **dict(zip(self.columns, solution.by_group, strict=True)))
 
     def _integrated(self, solution: Partial) -> Form:
@@ -110,17 +109,15 @@ class GroupedCounts(Recipe):
 
         def constrain(free: Array) -> Draws:
             mu = self.complete({}).get("mu")
-            both = solution.posterior.natural(
-                free[:, 0] if mu is None else UNIT.free(mu), free[:, -1]
-            )
+            u = free[:, 0] if mu is None else UNIT.free(mu)
+            both = solution.posterior.natural(u, free[:, -1])
             return {axis.name: both[axis.name] for axis in form.axes}
 
         def own_scales() -> Form:
             import pymc as pm
 
-            tau = partial(
-                model.keywords["tau_prior"], default_transform=pm.distributions.transforms.log
-            )
+            log = pm.distributions.transforms.log
+            tau = partial(model.keywords["tau_prior"], default_transform=log)
             return replace(form, model=partial(model, tau_prior=tau))
 
         return replace(form, constrain=constrain, own_scales=own_scales)

@@ -48,12 +48,10 @@ def reduced_model(prior: Declare, tau_prior: Declare, **sums: Any) -> Any:
 
     with pm.Model() as model:
         mu, square = prior("mu"), tau_prior("tau") ** 2
-        rare, common = (
-            pm.math.switch(sums["flipped"], *pair) for pair in [(1 - mu, mu), (mu, 1 - mu)]
-        )
-        first = sums["rare_groups"] * pm.math.log(rare) + sums["common_groups"] * pm.math.log(
-            common
-        )
+        rare = pm.math.switch(sums["flipped"], 1 - mu, mu)
+        common = pm.math.switch(sums["flipped"], mu, 1 - mu)
+        first = sums["rare_groups"] * pm.math.log(rare)
+        first += sums["common_groups"] * pm.math.log(common)
         later = (
             sums["rare_weights"] * pm.math.log(rare + sums["rare_steps"] * square)
             + sums["common_weights"] * pm.math.log1p(-rare / (1 + sums["common_steps"] * square))
@@ -103,12 +101,8 @@ def _read(
 
 
 class Proportions(GroupedCounts):
-    function, read, plain_model, reduced_model = (
-        proportions,
-        _read,
-        proportions_model,
-        reduced_model,
-    )
+    function, read = proportions, _read
+    plain_model, reduced_model = proportions_model, reduced_model
     unit = "one group's successes, with its trials"
     meanings = {"p": "proportion"}
     rivals = True

@@ -85,21 +85,16 @@ def t_test(
     design = "paired" if paired else "one" if b is None else "two"
     data, origin = _read(design, a, b, missing)
     if len(np.unique(data.given["side"])) < 1 + (design == "two"):
-        raise InputError(
-            f"{'b' if len(data) and data.given['side'][0] < 0 else 'a'} is empty, so there is "
-            "nothing to compare."
-        )
-    kinds = (priors.Flat, priors.Normal) if design == "two" else (priors.Point,)
-    mu = priors.Point(float(mu)) if isinstance(mu, numbers.Real) and design != "two" else mu
-    chosen = {
-        "delta": choose(
-            prior, _USUAL, "prior", Role.LOCATION, (priors.Normal, priors.Point, *priors.HEAVY)
-        ),
-        "sigma": choose_noise(sigma, priors.Jeffreys()),
-        "mu": choose(
-            mu, priors.Flat() if design == "two" else priors.Point(0), "mu", Role.LOCATION, kinds
-        ),
-    }
+        empty = "b" if len(data) and data.given["side"][0] < 0 else "a"
+        raise InputError(f"{empty} is empty, so there is nothing to compare.")
+    if design == "two":
+        midpoint = choose(mu, priors.Flat(), "mu", Role.LOCATION, (priors.Flat, priors.Normal))
+    else:
+        mu = priors.Point(float(mu)) if isinstance(mu, numbers.Real) else mu
+        midpoint = choose(mu, priors.Point(0), "mu", Role.LOCATION, (priors.Point,))
+    kinds = priors.Normal, priors.Point, *priors.HEAVY
+    delta = choose(prior, _USUAL, "prior", Role.LOCATION, kinds)
+    chosen = {"delta": delta, "sigma": choose_noise(sigma, priors.Jeffreys()), "mu": midpoint}
     return Analysis(TTest(data, chosen, design), origin.dropped, origin)
 
 
@@ -151,9 +146,8 @@ class TTest(Recipe):
         return replace(self, data=self.data.followed_by(more)).data_arguments(), origin.dropped
 
     def model(self) -> partial[Any]:
-        return partial(
-            t_test_model, measurements=self.data.y, side=self.data.given["side"], **self.declared
-        )
+        side = self.data.given["side"]
+        return partial(t_test_model, measurements=self.data.y, side=side, **self.declared)
 
     @cached_property
     def solution(self) -> Standardised:
@@ -173,34 +167,28 @@ class TTest(Recipe):
 
         def constrain(u: Array) -> Draws:
             draws = form.natural(u)
-            return {
-                "delta": draws["difference"] / super(TTest, self).complete(draws)["sigma"]
-            } | draws
+            return {"delta": draws["difference"] / self.complete(draws)["sigma"]} | draws
 
         return replace(form, constrain=constrain)
 
     def complete(self, draws: Draws) -> Draws:
         draws = super().complete(draws)
-        return (
-            {"difference": draws["delta"] * draws["sigma"]} | draws
-            if {"delta", "sigma"} <= draws.keys()
-            else draws
-        )
+        if not {"delta", "sigma"} <= draws.keys():
+            return draws
+        return {"difference": draws["delta"] * draws["sigma"]} | draws
 
     def prior_draws(self, n: int, rng: np.random.Generator) -> Draws:
         return self.complete(super().prior_draws(n, rng))
 
     def likelihood(self, draws: Draws, rows: Observations) -> Marginal:
-        return Normal(
-            draws["mu"] + draws["delta"] * draws["sigma"] * rows.column("side"), draws["sigma"]
-        )
+        difference = draws["delta"] * draws["sigma"]
+        return Normal(draws["mu"] + difference * rows.column("side"), draws["sigma"])
 
     def new_rows(self) -> Observations:
         """A new value in each group."""
-        two = self.design == "two"
-        return unobserved(
-            {"side": np.array([-0.5, 0.5] if two else [1.0])}, ("a", "b") if two else None
-        )
+        if self.design == "two":
+            return unobserved({"side": np.array([-0.5, 0.5])}, ("a", "b"))
+        return unobserved({"side": np.ones(1)})
 
     def statistics(self) -> dict[str, statistics.Statistic]:
         spread = statistics.spread_by_group(self.data.given["side"] > 0)

@@ -132,10 +132,7 @@ class TwoGroups(Recipe):
 
     @property
     def description(self) -> str:
-        a, b = (
-            f"{len(g.data):,} in {k}"
-            for g, k in zip(self.solution.groups, self.labels, strict=True)
-        )
+        a, b = (f"{len(self.solution.groups[j].data):,} in {self.labels[j]}" for j in (0, 1))
         family = "normal" if self.nu is None else f"Student-t (nu = {self.nu:g})"
         return f"a {family} model of two groups of measurements, {a} and {b}"
 
@@ -151,9 +148,8 @@ class TwoGroups(Recipe):
 
     def model(self) -> partial[Any]:
         data: dict[str, Any] = {"measurements": self.data.y, "group_idx": self.data.given["group"]}
-        return partial(
-            two_groups_model, **data, labels=list(self.labels), nu=self.nu, **self.declared
-        )
+        data |= {"labels": list(self.labels), "nu": self.nu}
+        return partial(two_groups_model, **data, **self.declared)
 
     @cached_property
     def solution(self) -> TwoMeans:
@@ -195,9 +191,8 @@ class TwoGroups(Recipe):
         return found
 
     def raw_estimates(self) -> tuple[Array, None]:
-        return np.array(
-            [g.sufficient[1] if len(g.data) else np.nan for g in self.solution.groups]
-        ), None
+        means = [g.sufficient[1] if len(g.data) else np.nan for g in self.solution.groups]
+        return np.array(means), None
 
     def new_rows(self, group: object = None) -> Observations:
         """A new measurement in the `group` with this label, or by default one in each."""

@@ -7,7 +7,7 @@ The value behind it, a chance or a rate, has a family to whose two parameters th
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -37,8 +37,8 @@ class Conjugacy(NamedTuple):
     """From the same four, and without the `log_constant`."""
     peak: Callable[[Conjugate], Values]
     """The mode of each, given that it has one."""
-    earlier: Callable[[priors.Prior], Any]
-    """The α and β of a prior, or None if it is not conjugate."""
+    earlier: Callable[[priors.Prior], tuple[float, float] | None]
+    """The α and β of a prior, if it is conjugate."""
     update: Callable[[priors.Prior, float, float], Update]
     """Bayes' rule for a count and its size, under any prior."""
     log_constant: Callable[[Values, Values], float]

@@ -70,15 +70,11 @@ class Pooled(Solution):
     def combination(self, weights: Weights) -> Marginal | None:
         if "theta" not in weights or "tau" in weights:
             return None
-        (log_weights, log_tau, mean, sd), group = (
-            self.posterior.nodes,
-            np.flatnonzero(weights["theta"]),
-        )
+        log_weights, log_tau, mean, sd = self.posterior.nodes
+        group = np.flatnonzero(weights["theta"])
         w, (y, se), tau = weights["theta"][group], self._estimates(group), np.exp(log_tau)
-        own, of_mu = (
-            shrunk(y, se, 0, 0, tau),
-            weights.get("mu", 0) + w @ (se / np.hypot(se, tau)) ** 2,
-        )
+        own = shrunk(y, se, 0, 0, tau)
+        of_mu = weights.get("mu", 0) + w @ (se / np.hypot(se, tau)) ** 2
         spread = np.hypot(of_mu * sd, np.sqrt(w**2 @ own.sigma**2))
         return average(log_weights, Normal(w @ own.mu + of_mu * mean, spread))
 

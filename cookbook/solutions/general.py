@@ -18,6 +18,7 @@ from cookbook.exact import LOG_2PI
 from cookbook.exact.links import LINKS, log_within
 from cookbook.model import Observations
 from cookbook.solutions.kernels import BinomialKernel, Kernel, PoissonKernel
+from cookbook.solutions.shares import log_beta
 
 type Outcomes = Literal["numbers", "outliers", "counts", "flips", "positive", "shares", "levels"]
 type LogRows = Callable[[Any, Values, dict[str, Any]], Values]
@@ -132,10 +133,8 @@ class General(Kernel):
     def _tallies(self) -> Array:
         """By level, with a little more so that none is empty."""
         assert self.extra
-        return (
-            np.bincount(self.y.astype(int), self.columns.get("weight"), len(self.extra.names) + 1)
-            + 0.5
-        )
+        levels = len(self.extra.names) + 1
+        return np.bincount(self.y.astype(int), self.columns.get("weight"), levels) + 0.5
 
     @cached_property
     def fixed(self) -> dict[str, Any]:
@@ -146,14 +145,10 @@ class General(Kernel):
         steps = np.triu(np.ones((size - 1, size)), 1)
         return {
             "steps": steps - (steps @ near / near.sum())[:, None],
-            "mean_row": np.average(
-                self.rows.given["X"], axis=0, weights=self.columns.get("weight")
-            ),
+            "mean_row": np.average(self.rows.given["X"], 0, self.columns.get("weight")),
             "ends": np.r_[-1.0, np.zeros(size - 1), 1],
             "alpha": extra.alpha,
-            "log_dirichlet": float(
-                special.gammaln(extra.alpha.sum()) - special.gammaln(extra.alpha).sum()
-            ),
+            "log_dirichlet": -log_beta(extra.alpha),
         }
 
     @property
@@ -163,9 +158,8 @@ class General(Kernel):
     @cached_property
     def start(self) -> Array:  # type: ignore[override]
         if isinstance(self.extra, Cutpoints):
-            return np.log(
-                np.diff(LINKS[self.link].ppf(self._tallies.cumsum()[:-1] / self._tallies.sum()))
-            )
+            below = self._tallies.cumsum()[:-1] / self._tallies.sum()
+            return np.log(np.diff(LINKS[self.link].ppf(below)))
         return np.zeros(len(self.reported))
 
     def natural(self, block: Array) -> dict[str, Array]:
@@ -176,13 +170,11 @@ class General(Kernel):
 
     def named(self, values: Mapping[str, Array], coefficients: Draws) -> Draws:
         if "cutpoints" not in values:
-            return coefficients | dict(
-                zip(self.reported, values.get("zero_coefficients", np.empty((0, 0))).T, strict=True)
-            )
+            zeros = values.get("zero_coefficients", np.empty((0, 0))).T
+            return coefficients | dict(zip(self.reported, zeros, strict=True))
         slopes = {name: x for name, x in coefficients.items() if name != "Intercept"}
-        return slopes | dict(
-            zip(self.reported, values["cutpoints"].T - coefficients["Intercept"], strict=True)
-        )
+        cutpoints = values["cutpoints"].T - coefficients["Intercept"]
+        return slopes | dict(zip(self.reported, cutpoints, strict=True))
 
     def values_in(self, draws: Draws) -> dict[str, Array]:
         key = "cutpoints" if isinstance(self.extra, Cutpoints) else "zero_coefficients"
@@ -198,13 +190,10 @@ class General(Kernel):
     @cached_property
     def log_constant(self) -> float:  # type: ignore[override]
         """What the formula leaves out is the same at any parameters, so it is found at some."""
-        sizes = {
-            name: self.guess().std() or 1.0 if name == "sigma" else 2.0 for name in self.scales
-        }
+        sizes = {k: self.guess().std() or 1.0 if k == "sigma" else 2.0 for k in self.scales}
         values = {k: np.full((1, 1), v) for k, v in sizes.items()} | self.natural(self.start[None])
-        draws = {k: v[0] for k, v in values.items()} | self.named(
-            values, {"Intercept": np.zeros(1)}
-        )
+        draws = {k: v[0] for k, v in values.items()}
+        draws |= self.named(values, {"Intercept": np.zeros(1)})
         whole = self.log_density(self.rows, self.guess()[:, None], draws)[:, 0]
         return float(np.sum(whole * self.columns.get("weight", 1) - self.at(self.guess(), values)))
 

@@ -23,10 +23,8 @@ def _triangle(sketch: Coefficients, kernel: Kernel) -> Array:
 
 def _runaway(sketch: Coefficients, kernel: Kernel, among: Array) -> str | None:
     """Whether the likelihood rises for ever along some mix of the coefficients `among`."""
-    escapes, X = (
-        kernel.escapes()[kernel.informative],
-        sketch.data.given["X"][kernel.informative][:, among],
-    )
+    escapes = kernel.escapes()[kernel.informative]
+    X = sketch.data.given["X"][kernel.informative][:, among]
     if not (among.any() and escapes.any()):
         return None
     if np.all(X == 1):  # only an intercept, which needs no linear programme

@@ -174,10 +174,8 @@ class Intercepts(Coefficients, Solution):
         if not weights or not weights.keys() <= {*self.columns, self.effects}:
             return None
         log_weights, sigma, tau, mean, root = self._nodes
-        X, each = (
-            np.array([weights.get(k, 0.0) for k in self.columns]),
-            weights.get(self.effects, np.zeros(1)),
-        )
+        X = np.array([weights.get(k, 0.0) for k in self.columns])
+        each = weights.get(self.effects, np.zeros(1))
         group, centres = np.flatnonzero(each), np.zeros((len(sigma), len(X) + 1))
         variance = np.zeros(len(sigma))
         for part in chunks(len(group), len(sigma)):

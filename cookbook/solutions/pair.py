@@ -102,21 +102,19 @@ class Pair(Joint[Nodes]):
             neck=self.neck and Line.of(first, self.supports[0], [self.neck]).landmarks[0],
         )
 
+        def blur(u: Array, v: Array) -> Array:
+            return self.blur(a.free(u), b.free(v))
+
         def nodes(fine: bool) -> Nodes:
-            u, v, log_weights = (
-                plane.resolving(lambda u, v: self.blur(a.free(u), b.free(v)))
-                if fine
-                else plane.lattice
-            )
+            u, v, log_weights = plane.resolving(blur) if fine else plane.lattice
             return a.free(u), b.free(v), log_weights
 
         def draw(n: int, rng: np.random.Generator) -> tuple[Array, Array]:
             u, v = plane.draw(n, rng)
             return a.free(u), b.free(v)
 
-        return Piece(
-            plane.log_integral, (a.marginal(plane.first), b.marginal(plane.second)), nodes, draw
-        )
+        marginals = a.marginal(plane.first), b.marginal(plane.second)
+        return Piece(plane.log_integral, marginals, nodes, draw)
 
     def _line(self, axis: int, value: float, prior: Prior) -> Piece[Nodes]:
         """With the parameter on `axis` at `value`, and this `prior` on the other."""

@@ -166,6 +166,6 @@ class BayesFactor:
 
 
 def _shown(log_value: float) -> str:
-    if abs(log_value) < 700:
+    if abs(log_value) < math.log(1e9):
         return f"{math.exp(log_value):.4g}"
     return f"about 10^{log_value / math.log(10):.0f}"

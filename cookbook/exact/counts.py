@@ -234,8 +234,10 @@ class Discrete(Marginal):
         return special.softmax(self.log_weights, axis=-1)
 
     def logpdf(self, x: Values) -> Values:
+        place = np.searchsorted(self.values, x).clip(max=len(self.values) - 1)
+        rows = np.indices(self.chances.shape[:-1], sparse=True)
         with np.errstate(divide="ignore"):
-            return np.log((self.chances * (self.values == np.expand_dims(x, -1))).sum(axis=-1))
+            return np.log(self.chances[*rows, place] * (self.values[place] == x))
 
     def cdf(self, x: Values) -> Values:
         return (self.chances * (self.values <= np.expand_dims(x, -1))).sum(axis=-1)

@@ -66,7 +66,7 @@ class _Writer:
     def _step(self, node: Any) -> Any:
         context, builder, kind = self.context, self.builder, _kind(node.out)
         if type(node.op) in _ARITHMETIC and kind == numba.float64:
-            values = (self.value(each, kind) for each in node.inputs)
+            values = [self.value(each, kind) for each in node.inputs]
             return reduce(getattr(builder, _ARITHMETIC[type(node.op)]), values)
         function, kinds = numba.typeof(_operation(node)), tuple(map(_kind, node.inputs))
         signature = context.typing_context.resolve_function_type(function, kinds, {})

@@ -160,7 +160,8 @@ class ChangePoint(Recipe):
         title = self.family if self.family == "normal" else self.family.title()
         days = "" if self.epoch is None else f", with time in days from {self.epoch}"
         rows = counted(len(self.data), "observation")
-        return f"a {title} model of one change in {rows}{days.removesuffix(' 00:00:00')}"
+        change = "equally likely beforehand in each gap between times"
+        return f"a {title} model of one change in {rows}, {change}{days.removesuffix(' 00:00:00')}"
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:

@@ -31,7 +31,8 @@ def shared_priors(recipe: Recipe) -> list[tuple[list[str], Choice]]:
     """Each prior with the parameters that have it, so that a hundred slopes take one line."""
     sharing: dict[tuple[str, str], tuple[list[str], Choice]] = {}
     for name, choice in recipe.priors.items():
-        sharing.setdefault((str(choice), reason(choice)), ([], choice))[0].append(name)
+        if not (choice.known and choice.default):  # such as an ordinal model's intercept
+            sharing.setdefault((str(choice), reason(choice)), ([], choice))[0].append(name)
     return list(sharing.values())
 
 
@@ -65,7 +66,7 @@ def _priors(recipe: Recipe) -> list[str]:
         if not choice.known:
             text = f"for {listed(names, 12)}, {_IMPROPER.get(prior) or trimmed(prior)}{note}"
             (usual if choice.default else chosen).append(text)
-        elif not choice.default:
+        else:
             value = trimmed(f"{choice.stated.parameters['value']:.12g}")
             fixed.append(f"{listed(names)} at {value}{note}")
     groups = {

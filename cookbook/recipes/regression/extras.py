@@ -41,8 +41,8 @@ def by_names(
 ) -> partial[Any]:
     """Declares some coefficients. Those that are `tied` have a covariance with this root."""
     separate = {variable_name(k): None if k in tied else chosen[k].prior.pymc() for k in names}
-    loadings = dict(zip(map(variable_name, tied), root.tolist(), strict=True))
-    return partial(by_name, separate=separate, loadings=loadings, **options)
+    places = {variable_name(name): place for place, name in enumerate(tied)}
+    return partial(by_name, separate=separate, places=places, root=root.tolist(), **options)
 
 
 def declared(zeros: Zeros, chosen: Choices) -> partial[Any]:

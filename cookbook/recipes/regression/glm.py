@@ -13,7 +13,6 @@ from cookbook.basics import ImproperPosterior
 from cookbook.exact import LOG_2PI, least_squares
 from cookbook.model import Form, times
 from cookbook.recipes.regression import calls
-from cookbook.recipes.regression.families import NORMAL
 from cookbook.recipes.regression.placed import smooth_form
 from cookbook.recipes.regression.predictors import Regression
 from cookbook.solutions.expansion import expansion, polynomial
@@ -62,7 +61,7 @@ def polynomial_model(log_likelihood: Any, coefficients: Any, scales: Any) -> Any
 class Ungrouped(Regression):
     @property
     def why_inexact(self) -> str:
-        if self.table.record is NORMAL:
+        if self.table.record.gaussian:
             return "a coefficient has a prior that is neither normal nor flat"
         if self.table.record.size == "se":
             return "a regression with se= is solved only by sampling"
@@ -72,7 +71,7 @@ class Ungrouped(Regression):
     def sketch(self) -> Linear | Generalised | Smooth | None:  # type: ignore[override]
         """None leaves it to the engine: there may be several modes or a corner, and no kernel."""
         family = self.table.record
-        if family is NORMAL:
+        if family.gaussian:
             return Linear(*self.stated)
         if family.kernel and self.kind == family.kernel.of:
             return Generalised(*self.stated, family.kernel)

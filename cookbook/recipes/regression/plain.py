@@ -119,18 +119,17 @@ def flat(*args: Any, name: str, size: int | None = None) -> Any:
 
 
 def by_name(
-    separate: dict[str, Any], loadings: dict[str, list[float]], mixed: str = "offset"
+    separate: dict[str, Any], places: dict[str, int], root: list[list[float]], mixed: str = "offset"
 ) -> Any:
-    """Each coefficient under its own name. Those with a joint prior mix some standard normals."""
+    """Each coefficient under its own name. Those with `places` mix some standard normals."""
     import pymc as pm
 
-    if loadings:
-        offset = pm.Normal(mixed, mu=0, sigma=1, shape=len(loadings))
+    if places:
+        offset = pm.Normal(mixed, mu=0, sigma=1, shape=len(places))
+        correlated = pm.math.dot(root, offset)
     return pm.math.stack(
         [
-            pm.Deterministic(name, pm.math.dot(loadings[name], offset))
-            if name in loadings
-            else prior(name)
+            pm.Deterministic(name, correlated[places[name]]) if name in places else prior(name)
             for name, prior in separate.items()
         ]
     )

@@ -3,7 +3,6 @@
 from cookbook.recipes.regression.families import amounts, basic, ordered, zeros
 from cookbook.recipes.regression.families.record import Family
 
-NORMAL = basic.NORMAL
 FAMILIES: dict[str, Family] = basic.FAMILIES | amounts.FAMILIES | {"ordinal": ordered.ORDINAL}
 FAMILIES |= {
     f"{kind}_{name}": zeros.with_zeros(FAMILIES[name], hurdle=kind == "hurdle")

@@ -46,10 +46,10 @@ def sample(
         )
     if not (conditionals := recipe.solution and recipe.solution.conditionals(blocked)):
         raise InputError(
-            f"This {recipe.name} model has no full conditionals to draw from. They exist for a "
-            "coin with a Beta prior and a rate with a Gamma prior, and for a normal mean, the "
-            "schools and ungrouped normal regression with Normal or Flat priors on the means and "
-            'Jeffreys, Flat or HalfCauchy on the scale. Use sampler="nuts".'
+            f"This {recipe.name} model has no full conditionals to draw from. They exist for "
+            "proportions and rates with conjugate priors, unless partly pooled, and for normal "
+            "models with no group terms, with Normal or Flat priors on the means and Jeffreys, "
+            'Flat or HalfCauchy on the scale. Use sampler="nuts".'
         )
     fixed = recipe.complete({})
     moved = {name: p for name, p in recipe.parameters.items() if name not in fixed}

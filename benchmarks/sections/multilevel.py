@@ -3,12 +3,13 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.grouped import LME4, Case, simulated
 from benchmarks.processes import PEERS, ROOT, call, output, peak_memory, peer_python
 from benchmarks.tables import Table, duration, figure, gigabytes, higher, times, verdict
-from benchmarks.timing import CHAINS, QUICK, SEED, effective_draws, per_second, timed
+from benchmarks.timing import CHAINS, QUICK, SEED, effective_draws, per_second, seconds, timed
 
 CAPTION = (
     "The lesser of bulk and tail ESS per second, outside the groups' own effects, from the formula "
@@ -18,8 +19,12 @@ CAPTION = (
 GROWTH = "Seconds for a later fit of y ~ x + (x | g), with ten times the rows, or the groups too."
 SIZES = {
     "normal": ((10**4, 500), (10**5, 500), (10**5, 5000), (10**6, 5000), (10**6, 50_000)),
-    "bernoulli": ((1000, 50), (10**4, 50), (10**4, 500), (10**5, 500)),
+    "bernoulli": ((1000, 50), (10**4, 50), (10**4, 500), (10**5, 500), (10**5, 5000)),
 }
+PARTS = (
+    "Where a Bernoulli fit's time goes, from a short run. A whole fit takes 4,600 draws of NUTS, "
+    "and about 1,600 of the reference."
+)
 
 
 def ours(*fields):
@@ -51,11 +56,11 @@ def rstanarm(case, path):
     formula, draws = f"{left} ~ {case.right.replace('C(', 'factor(')}", path.with_name("draws.csv")
     family = {"normal": "gaussian", "bernoulli": "binomial"}.get(case.family, case.family)
     script = ROOT / "benchmarks/peers/on_rstanarm.R"
-    seconds = float(
+    elapsed = float(
         output(program, script, path, formula, family, str(SEED + 1), draws).split()[-1]
     )
     return (
-        least_ess(x.to_numpy().reshape(CHAINS, -1) for _, x in pd.read_csv(draws).items()) / seconds
+        least_ess(x.to_numpy().reshape(CHAINS, -1) for _, x in pd.read_csv(draws).items()) / elapsed
     )
 
 
@@ -69,10 +74,33 @@ def later_fit(family, rows, groups):
 
     build(SEED).sample(draws=5, tune=5, strict=False)
     frame = simulated(family, rows, groups, SEED + 1)
-    seconds, fit = timed(
+    elapsed, fit = timed(
         lambda: cb.regression("y ~ x + (x | g)", frame, family=family).sample(seed=SEED)
     )
-    return seconds, peak_memory(), fit.check().ok, float(fit.chains.stats["n_steps"].mean())
+    return elapsed, peak_memory(), fit.check().ok, float(fit.chains.stats["n_steps"].mean())
+
+
+def parts(rows, groups):
+    """Seconds for a gradient, and steps a draw; the reference's nodes, and seconds for its draw."""
+    import cookbook as cb
+    from cookbook.inference.bridge import Bridge
+
+    frame = simulated("bernoulli", rows, groups, SEED)
+    analysis = cb.regression("y ~ x + (x | g)", frame, family="bernoulli")
+    fit = analysis.sample(draws=10, tune=100, chains=2, strict=False, seed=SEED)
+    density, sketch = Bridge(form := analysis.engine.form()), analysis.recipe.sketch
+    rng = np.random.default_rng(SEED)
+    gradient = seconds(density, lambda _: rng.standard_normal(form.size))
+    draw = seconds(lambda points: sketch._weighed(points, rng), lambda _: sketch._laplace.centres)
+    return gradient, float(fit.chains.stats["n_steps"].mean()), sketch._count, draw
+
+
+def profile():
+    with Table(PARTS, ("a gradient", "steps a draw", "nodes a group", "a reference draw")) as table:
+        for rows in (200,) if QUICK else (10**4, 10**5, 10**6):
+            with table.row(f"{rows:,} rows in {rows // 20:,} groups") as cells:
+                gradient, steps, nodes, draw = call(f"{__name__}:parts", rows, rows // 20)
+                cells += [duration(gradient), f"{steps:.0f}", str(nodes), duration(draw)]
 
 
 def against_peers(cases):
@@ -110,7 +138,7 @@ def growth():
             before = {}
             for rows, groups in ((200, 10),) if QUICK else sizes:
                 with table.row(f"{family}, {rows:,} rows in {groups:,} groups") as cells:
-                    seconds, memory, checked, steps = call(
+                    elapsed, memory, checked, steps = call(
                         "benchmarks.sections.multilevel:later_fit", family, rows, groups
                     )
                     smaller = [
@@ -119,11 +147,11 @@ def growth():
                         (rows, groups // 10),
                     ]
                     ratio = max(
-                        (seconds / before[size] for size in smaller if size in before), default=None
+                        (elapsed / before[size] for size in smaller if size in before), default=None
                     )
-                    before[rows, groups] = seconds
+                    before[rows, groups] = elapsed
                     cells += [
-                        duration(seconds),
+                        duration(elapsed),
                         *([times(ratio), verdict(ratio <= 12)] if ratio else ["", ""]),
                     ]
                     cells += [gigabytes(memory), "yes" if checked else "no", f"{steps:.0f}"]
@@ -132,3 +160,4 @@ def growth():
 def run():
     against_peers(LME4[:1] if QUICK else LME4)
     growth()
+    profile()

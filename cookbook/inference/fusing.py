@@ -7,7 +7,7 @@ as those of PyTensor's own loops do. Each but the arithmetic is PyTensor's code 
 import inspect
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -45,6 +45,13 @@ def _operation(node: Any) -> Any:
     return _operations[key]
 
 
+class _Argument(NamedTuple):
+    kind: Any
+    array: Any
+    cells: Array
+    """The scalars that stand for its values."""
+
+
 class _Writer:
     def __init__(self, context: Any, builder: Any, known: dict[Any, Any]) -> None:
         self.context, self.builder, self.known = context, builder, known
@@ -74,24 +81,22 @@ class _Writer:
         found = context.get_function(function, signature)(builder, values)
         return context.cast(builder, found, signature.return_type, kind)
 
-    def read(self, kind: Any, array: Any, cells: Array, *row: Any) -> None:
-        context, builder = self.context, self.builder
+    def read(self, argument: _Argument, *row: Any) -> None:
+        context, builder, (kind, array, cells) = self.context, self.builder, argument
         for index, cell in np.ndenumerate(cells):
-            place = [
-                *(context.get_constant(numba.intp, i) for i in index[: kind.ndim - len(row)]),
-                *row,
-            ]
+            fixed = index[: kind.ndim - len(row)]
+            place = [context.get_constant(numba.intp, i) for i in fixed] + list(row)
             found = builder.load(cgutils.get_item_pointer(context, builder, kind, array, place))
             self.known[cell] = context.cast(builder, found, kind.dtype, numba.float64)
 
-    def loop(self, totals: dict[Any, Any], rows: Any, *table: Any) -> None:
+    def loop(self, totals: dict[Any, Any], rows: Any, table: _Argument) -> None:
         builder, steps = self.builder, [step for _, step in totals.values()]
         self.advance(steps)
         slots = {k: cgutils.alloca_once_value(builder, self.value(totals[k][0])) for k in totals}
-        with cgutils.for_range(builder, self.known[rows]) as row:
+        with cgutils.for_range(builder, rows) as row:
             so_far = {total: builder.load(slot) for total, slot in slots.items()}
             inside = _Writer(self.context, builder, self.known | so_far)
-            inside.read(*table, row.index)
+            inside.read(table, row.index)
             inside.advance(steps)
             for step, slot in zip(steps, slots.values(), strict=True):
                 builder.store(inside.value(step), slot)
@@ -105,31 +110,26 @@ def fused(inputs: list[Any], outputs: list[Any]) -> Any:
     density, gradient = unrolled[outputs[0]].item(), unrolled[outputs[1]]
     for node in toposort([density, *gradient, *(step for _, step in unrolled.totals.values())]):
         _operation(node)  # any refusal comes now, and not from inside Numba
-    size = len(gradient)
+    cells, size = [*(unrolled[each] for each in inputs), gradient], len(gradient)
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        arrays = [
-            context.make_array(kind)(context, builder, each)
-            for kind, each in zip(signature.args, arguments, strict=True)
-        ]
-        z, constants, table = zip(
-            signature.args, arrays, [unrolled[x] for x in inputs], strict=False
+        z, constants, table, slope = (
+            _Argument(kind, context.make_array(kind)(context, builder, each), scalars)
+            for kind, each, scalars in zip(signature.args, arguments, cells, strict=True)
         )
-        writer = _Writer(
-            context, builder, {unrolled.rows: builder.extract_value(arrays[2].shape, 1)}
-        )
-        writer.read(*z)
-        writer.read(*constants)
+        rows = builder.extract_value(table.array.shape, 1)
+        writer = _Writer(context, builder, {unrolled.rows: rows})
+        writer.read(z)
+        writer.read(constants)
         if inputs[2].type.shape[1] is not None:
-            writer.read(*table)
+            writer.read(table)
         waiting = dict(unrolled.totals)
         while ready := [k for k in waiting if waiting.keys() & graph_inputs(waiting[k]) == {k}]:
-            writer.loop({k: waiting.pop(k) for k in ready}, unrolled.rows, *table)
+            writer.loop({k: waiting.pop(k) for k in ready}, rows, table)
         writer.advance([density, *gradient])
         for i, each in enumerate(gradient):
-            builder.store(
-                writer.value(each, numba.float64), cgutils.gep(builder, arrays[3].data, i)
-            )
+            place = cgutils.gep(builder, slope.array.data, i)
+            builder.store(writer.value(each, numba.float64), place)
         return writer.value(density, numba.float64)
 
     @intrinsic

@@ -97,7 +97,7 @@ class Unrolled:
         op, (first, *others) = node.op, node.inputs
         fixed = not any(None in _lengths(each) for each in (*node.inputs, output))
         match op:
-            case elemwise.Elemwise():
+            case elemwise.Elemwise() if len(node.outputs) == 1:
                 lengths = zip(*map(_lengths, node.inputs), strict=True)
                 _require(all({*each} <= {None, 1} for each in lengths if None in each))
                 return _each(op.scalar_op, *(self[each] for each in node.inputs))
@@ -139,8 +139,9 @@ class Unrolled:
         raise NotImplementedError
 
     def _reduced(self, op: Any, operand: Any, dtype: str) -> Array:
-        _require(hasattr(op.scalar_op, "identity"))
-        start = ps.constant(np.array(op.scalar_op.identity).astype(dtype))
+        identity = np.array(getattr(op.scalar_op, "identity", np.nan))
+        _require(np.isfinite(identity) or (np.isinf(identity) and dtype == "float64"))
+        start = ps.constant(identity.astype(dtype))
 
         def over_rows(term: Any) -> Any:
             total = start.type()

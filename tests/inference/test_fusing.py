@@ -18,6 +18,7 @@ FOLLOWED = {
     "the number of rows": lambda z, c, t: pt.sigmoid(z[0] + pt.zeros_like(t[0])).sum() * t.shape[1],
     "a count of truths": lambda z, c, t: ((t > z[0]).sum() + (c > z[1]).sum()) * z[2],
     "a test of every row": lambda z, c, t: pt.switch(pt.all(t[0] > -1), z[0], z[1] * z[2]),
+    "the largest": lambda z, c, t: pt.max(c[:3] * z) + (t[0] * z[0]).sum(),
     "both axes": lambda z, c, t: (pt.softplus(z[:, None] * t[:3]).sum(axis=1) * c[1:7:2]).sum(),
     "pieces": lambda z, c, t: (pt.concatenate([z[::-1], c[:2]])[1].set(z[0]) ** 2 * c[2:]).sum(),
     "special functions": lambda z, c, t: pt.gammaln(pt.exp(z[0]) + t[0] ** 2).sum() / c[0],
@@ -30,6 +31,7 @@ REFUSED = {
     "a parameter for each row": lambda z, c, t: pt.exp(t[0] * z).sum(),
     "pairs of rows": lambda z, c, t: pt.exp(t[0][:, None] * t[1] * z[0]).sum(),
     "a step in Python": lambda z, c, t: z.prod(),
+    "the least of whole numbers": lambda z, c, t: (t[0] * z[0]).astype(int).min() * z[1],
     "a running sum": lambda z, c, t: pt.exp(pt.cumsum(t[0] * z[0])).sum(),
     "another length": lambda z, c, t: pt.exp(
         pt.alloc(z[0], 2 * t.shape[1]) + pt.arange(2 * t.shape[1])

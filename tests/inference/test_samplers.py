@@ -220,7 +220,7 @@ def test_gibbs_records_what_it_draws_and_nothing_that_is_fixed() -> None:
 
 
 def test_gibbs_says_which_priors_have_conditionals() -> None:
-    with pytest.raises(cb.InputError, match="a coin with a Beta prior"):
+    with pytest.raises(cb.InputError, match=r"no full conditionals.*conjugate priors"):
         cb.coin(7, trials=10, prior=cb.LogitNormal(0, 2.5)).sample(sampler="gibbs")
 
 

@@ -201,6 +201,19 @@ def test_variational(notebook):
     shows(panel, "gradient check", "failed")
 
 
+def test_a_chapter_that_is_not_yet_trusted_shows_its_explorers_picture(lab, browser):
+    """JupyterLab strips what it finds unsafe from the HTML of a notebook that was run elsewhere."""
+    work, url, token = lab
+    chapter = nbformat.read(Path(__file__).parents[2] / "notebooks/01-the-coin.ipynb", 4)
+    chapter.cells = [c for c in chapter.cells if "cb.explore." in c.source and "outputs" in c]
+    nbformat.write(chapter, work / "chapter.ipynb")
+    page = browser.new_page()
+    page.goto(f"{url}lab/workspaces/chapter/tree/chapter.ipynb?token={token}")
+    picture = page.locator(".jp-Cell-outputArea img").first
+    expect(picture).to_have_js_property("naturalWidth", 940, timeout=60_000)
+    page.close()
+
+
 def test_reopened_without_its_kernel_an_explorer_is_a_picture(notebook):
     """Last, since it ends the kernel that the other tests share."""
     saved, other = notebook["conjugate"], notebook["map_vs_mle"]

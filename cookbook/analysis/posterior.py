@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -270,8 +272,16 @@ def with_latent(recipe: Recipe, draws: Draws, rng: np.random.Generator) -> Draws
     if together := recipe.drawn(draws, rng):
         return draws | together
     latent = {name: np.empty((size, n)) for name, size in missing.items()}
-    for part in chunks(max(missing.values(), default=0), n):
+
+    def fill(part: slice, rng: np.random.Generator) -> None:
         conditionals = recipe.latent(draws, part)
         for name, values in latent.items():
             values[part] = conditionals[name].rvs(values[part].shape, rng)
+
+    parts = list(chunks(max(missing.values(), default=0), n))
+    if len(parts) > 1:  # NumPy draws outside the interpreter's lock
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(fill, parts, rng.spawn(len(parts))))
+    elif parts:
+        fill(parts[0], rng)
     return draws | latent

@@ -66,9 +66,10 @@ def _summary(
 
     shortest = one_of(kind, ("eti", "hdi"), "kind") == "hdi"
     names, blocks, tied = ["mean", "sd", "median", *interval_names(kind, prob)], [], list[bool]()
+    width = draw_count(posterior.sampled) if posterior.sampled else _NODES
     for name in shown:
         labels, parts = posterior.parameters[name].labels, []
-        for part in tracked_chunks(1 if labels is None else len(labels), _NODES, "Summarising"):
+        for part in tracked_chunks(1 if labels is None else len(labels), width, "Summarising"):
             marginal = posterior.marginal(name, part)
             ends = marginal.shortest(prob) if shortest else marginal.interval(prob)
             tied += _tied(marginal, prob).tolist() if shortest else []

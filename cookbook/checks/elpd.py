@@ -14,11 +14,12 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOO
 
 from cookbook.basics import counted, listed
-from cookbook.basics.arrays import Array, draw_count, firsts, log_sum
+from cookbook.basics.arrays import Array, Values, draw_count, firsts, log_sum
 from cookbook.checks.pointwise import (
     exact_loo,
     exact_scores,
@@ -35,13 +36,14 @@ from cookbook.waiting import bar
 FEWEST = 20  # observations, for the spread of their scores to mean anything
 
 
-def doubt(pointwise: Array, informative: int) -> str:
+def doubt(pointwise: Array, informative: int, repeats: Values = 1) -> str:
     """Why the standard error of a sum of scores cannot be used, as a clause, or else nothing."""
     if informative < FEWEST:
         verb = "is" if informative == 1 else "are"
         return f"{counted(informative, 'observation')} {verb} too few for a sound standard error"
-    scores = pointwise[np.abs(pointwise) > 1e-12]  # a row with no trials always scores 0
-    if len(scores) in (0, informative) and np.allclose(scores, scores[:1], rtol=1e-9, atol=0):
+    counting = np.abs(pointwise) > 1e-12  # a row with no trials always scores 0
+    scores, count = pointwise[counting], np.sum(counting * repeats)
+    if count in (0, informative) and np.allclose(scores, scores[:1], rtol=1e-9, atol=0):
         return "every observation counts for the same, which leaves no standard error"
     return ""
 
@@ -95,7 +97,7 @@ def loo(posterior: Belief, progress: bool = True, named: bool = True) -> Loo:
     rows, places = observed(recipe).distinct()
     in_sample, left_out = exact_loo(recipe, rows, firsts(places), progress, named)
     return Loo(
-        **_row_totals(posterior, in_sample[places], left_out[places]),
+        **_row_totals(posterior, in_sample, left_out, places),
         warning=False,
         good_k=None,
         repaired=_by_observation(recipe, np.zeros(len(places), bool)),
@@ -125,9 +127,11 @@ def loo_by(posterior: Belief, by: str, progress: bool = True) -> Loo:
         )
         warnings.warn(notes[-1], UserWarning, stacklevel=3)
     by_group = partial(xr.DataArray, coords=[("group", np.array(labels, object))], name="y")
-    unit = f"all the rows of one {by}, predicted as a new one"
     return Loo(
-        **_totals(in_sample, by_group(left_out), size, unit, len(labels)),
+        **_totals(in_sample, left_out, np.ones(len(labels), int), len(labels)),
+        n_samples=size,
+        elpd_i=by_group(left_out),
+        unit=f"all the rows of one {by}, predicted as a new one",
         warning=bool(high.any()),
         good_k=good_k,
         pareto_k=by_group(k),
@@ -145,21 +149,21 @@ def waic(posterior: Belief, progress: bool = True) -> Waic:
     else:
         in_sample, _, _, variance = exact_scores(posterior.recipe, rows, "WAIC", progress)
     notes = list(posterior.notes)
-    if shaky := int(np.sum(~(variance[places] <= WAIC_VARIANCE))):
+    if shaky := int(np.sum(~(variance <= WAIC_VARIANCE)[places])):
         notes.append(
             f"For {counted(shaky, 'observation')} the posterior variance of the log likelihood "
             f"exceeds {WAIC_VARIANCE}, so WAIC may be unreliable. Use loo()."
         )
-    totals = _row_totals(posterior, in_sample[places], (in_sample - variance)[places])
+    totals = _row_totals(posterior, in_sample, in_sample - variance, places)
     return Waic(**totals, warning=bool(shaky), good_k=None, notes=tuple(notes))
 
 
 def _psis_loo(posterior: Belief, progress: bool, named: bool) -> Loo:
     recipe, size = posterior.recipe, draw_count(posterior.sampled)
     rows, places = observed(recipe).distinct()
-    in_sample, left_out, k = np.empty((3, len(rows)))
+    (in_sample, left_out, k), efficiency = np.empty((3, len(rows))), posterior.efficiency
     for part, values in log_likelihoods(posterior, rows, "LOO", progress):
-        in_sample[part], left_out[part], k[part] = psis_scores(values, posterior.efficiency)
+        in_sample[part], left_out[part], k[part] = psis_scores(values, efficiency)
 
     good_k = _good_k(size)
     repairable, notes = bool(recipe.solution), list(posterior.notes)
@@ -180,7 +184,7 @@ def _psis_loo(posterior: Belief, progress: bool, named: bool) -> Loo:
             )
             warnings.warn(notes[-1], UserWarning, stacklevel=4)
     return Loo(
-        **_row_totals(posterior, in_sample[places], left_out[places]),
+        **_row_totals(posterior, in_sample, left_out, places),
         warning=bool(high.any() and not repairable),
         good_k=good_k,
         pareto_k=_by_observation(recipe, k[places]),
@@ -191,37 +195,38 @@ def _psis_loo(posterior: Belief, progress: bool, named: bool) -> Loo:
 
 def _by_observation(recipe: Recipe, values: Array) -> xr.DataArray:
     index = recipe.observations.index
-    names = np.asarray(index) if index.is_unique else np.arange(len(values))
+    numbered = recipe.observations.labels is None or not index.is_unique
+    names = pd.RangeIndex(len(values)) if numbered else np.asarray(index)
     return xr.DataArray(values, {"observation": names}, ["observation"], name="y")
 
 
-def standard_error(pointwise: Array) -> float:
+def standard_error(pointwise: Array, repeats: Array | None = None) -> float:
     """Of the sum, as ArviZ has it."""
-    return float(np.sqrt(len(pointwise) * pointwise.var()))
+    squares = (pointwise - np.average(pointwise, weights=repeats)) ** 2
+    return float(np.sqrt(squares.sum() if repeats is None else squares @ repeats))
 
 
 def _good_k(draws: int) -> float:
     return min(0.7, 1 - 1 / np.log10(max(draws, 10)))
 
 
-def _row_totals(posterior: Belief, in_sample: Array, elpd: Array) -> dict[str, Any]:
-    recipe, draws = posterior.recipe, draw_count(posterior.sampled) if posterior.sampled else 0
-    informative = int(recipe.observations.informative.sum())
-    return _totals(in_sample, _by_observation(recipe, elpd), draws, recipe.unit, informative)
+def _row_totals(posterior: Belief, in_sample: Array, elpd: Array, places: Array) -> dict[str, Any]:
+    """From the scores of the distinct rows, and each observation's place among those."""
+    recipe = posterior.recipe
+    informative = int(np.count_nonzero(recipe.observations.informative))
+    return _totals(in_sample, elpd, np.bincount(places), informative) | {
+        "n_samples": draw_count(posterior.sampled) if posterior.sampled else 0,
+        "elpd_i": _by_observation(recipe, elpd[places]),
+        "unit": recipe.unit,
+    }
 
 
-def _totals(
-    in_sample: Array, elpd_i: xr.DataArray, draws: int, unit: str, informative: int
-) -> dict[str, Any]:
-    elpd = elpd_i.to_numpy()
+def _totals(in_sample: Array, elpd: Array, repeats: Array, informative: int) -> dict[str, Any]:
     return {
-        "elpd": float(elpd.sum()),
-        "se": standard_error(elpd),
-        "p": float((in_sample - elpd).sum()),
-        "n_samples": draws,
-        "n_data_points": len(elpd),
+        "elpd": float(repeats @ elpd),
+        "se": standard_error(elpd, repeats),
+        "p": float(repeats @ (in_sample - elpd)),
+        "n_data_points": int(repeats.sum()),
         "scale": "log",
-        "elpd_i": elpd_i,
-        "unit": unit,
-        "doubt": doubt(elpd, informative),
+        "doubt": doubt(elpd, informative, repeats),
     }

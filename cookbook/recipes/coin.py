@@ -120,7 +120,7 @@ class Coin(Recipe):
             )
         runs = np.column_stack([self.data.y, self.data.given["trials"] - self.data.y]).ravel()
         flips = np.repeat(np.tile([1.0, 0.0], len(self.data)), runs.astype(int))
-        return Observations(flips, {"trials": np.ones(len(flips))})
+        return Observations(flips, {"trials": np.broadcast_to(1.0, len(flips))})
 
     @property
     def compact(self) -> Recipe:

@@ -1,5 +1,7 @@
 """Where work is skipped on large inputs, the answer is still that of the long way."""
 
+import tracemalloc
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -85,3 +87,31 @@ def test_many_flips_are_checked_by_their_counts():
     assert cb.coin(even, 100_000).exact().ppc(seed=1).ok
     assert "dispersion between counts" in cb.coin(uneven, 100_000).exact().ppc(seed=1).sentence
     assert cb.coin(uneven, 100_000).exact().ppc(seed=1).failed
+
+
+def test_flips_that_are_scored_once_have_the_totals_of_all():
+    loo = cb.coin(300, 1000).exact().loo()
+    each = np.log(np.repeat([300 / 1001, 700 / 1001], [300, 700]))
+    np.testing.assert_allclose(loo.elpd_i, each)
+    assert (loo.elpd, loo.se) == pytest.approx((each.sum(), np.sqrt(1000 * each.var())))
+    assert loo.elpd_i.sel(observation=999) == pytest.approx(each[-1])
+
+
+def test_a_report_of_a_million_flips_holds_a_few_numbers_for_each():
+    cb.coin(1, 10).exact().report()
+    tracemalloc.start()
+    cb.coin(10**5, 10**6).exact().report()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 8 * 10**6
+
+
+def test_groups_that_are_drawn_in_threads_are_independent_and_repeatable(monkeypatch):
+    def theta(cores):
+        monkeypatch.setattr("os.cpu_count", lambda: cores)
+        return cb.schools(np.zeros(600), 1, tau=1).sample(seed=1).draws["theta"]
+
+    np.testing.assert_array_equal(found := theta(1), theta(3))
+    noise = found - found.mean(axis=0)
+    assert np.abs(np.corrcoef(noise) - np.eye(600)).max() < 6 / np.sqrt(4000)
+    assert noise.var() == pytest.approx(0.5 * 599 / 600, rel=4.5 * np.sqrt(2 / noise.size))

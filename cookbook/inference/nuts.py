@@ -39,10 +39,12 @@ def sample(
     progress: bool,
     *,
     start: Start = None,
-    target_accept: float = 0.8,
+    target_accept: float | None = None,
     max_depth: int = 10,
 ) -> Chains:
     steps = settings.draws * settings.thin
+    target_accept = form.acceptance if target_accept is None else target_accept
+    # nutpie's `mindepth` would double the ESS of one parameter, but it biases skewed posteriors.
     options = {
         "draws": steps,
         "tune": max(settings.tune, 1),  # nutpie panics without any

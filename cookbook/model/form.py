@@ -176,6 +176,8 @@ class Form:
     """Beside `constrain`: like `place`, a last map from the free values to the model's own."""
     tune: int = 150
     """Warm-up for NUTS, which is short when the coordinates have done its work already."""
+    acceptance: float = 0.8
+    """The `target_accept` of NUTS, unless the user gives one."""
 
     @property
     def size(self) -> int:

@@ -10,6 +10,7 @@ import numba
 import pytest
 
 import cookbook as cb
+from cookbook.demo import EXAMPLES
 from cookbook.inference import stored
 from cookbook.inference.density import pack
 
@@ -91,6 +92,11 @@ def test_only_our_own_code_is_stored_and_each_shape_apart(files):
     priors = cb.Gamma(2, 1), cb.InverseGamma(2, 1), cb.HalfNormal(1), cb.Exponential(1), None
     paths = {stored._path(pack(cb.rate([3], prior=p).engine.form()).shape) for p in priors}
     assert len(paths - {None}) == len(priors)
+
+
+@pytest.mark.parametrize("recipe", EXAMPLES)
+def test_each_recipe_with_an_exact_answer_can_be_stored(files, recipe):
+    assert stored._path(pack(EXAMPLES[recipe].build().engine.form()).shape)
 
 
 def test_a_folder_that_cannot_be_written_costs_only_the_cache(tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ def _damage() -> Analysis:
 
 def _plants(recipe: Callable[..., Analysis]) -> Analysis:
     weights = datasets.plant_growth().groupby("group")["weight"]
-    return recipe(weights.get_group("ctrl"), weights.get_group("trt2"))
+    return recipe(*(weights.get_group(arm).rename(arm) for arm in ("ctrl", "trt2")))
 
 
 EXAMPLES = {

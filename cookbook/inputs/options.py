@@ -43,13 +43,13 @@ def one_of(value: object, valid: Iterable[str], name: str) -> str:
     names = list(valid)
     if isinstance(value, str) and value in names:
         return value
-    choices = listed(map(show, names), most=20)
+    choices = offered(map(show, names), most=20)
     raise InputError(
         f"{name} is {show(value)}, but it must be one of {choices}.{nearest(value, names)}"
     )
 
 
-def listed(items: Iterable[str], most: int = 12) -> str:
+def offered(items: Iterable[str], most: int = 12) -> str:
     items = list(items)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more

@@ -10,7 +10,7 @@ from cookbook.exact import column_norms, least_squares, no_single_mode, triangle
 from cookbook.exact.proposal import Peak, Proposal
 from cookbook.model import Coordinates, Observations, priors
 from cookbook.solutions.coefficients import Coefficients, Penalty
-from cookbook.solutions.kernels import Kernel, Maker, StudentTKernel
+from cookbook.solutions.kernels import Kernel, Maker
 from cookbook.solutions.laplace import Surface, resistant_lines
 
 _SMALL = 1000  # rows; with more, the posterior is close to normal and evaluations are dear
@@ -88,7 +88,8 @@ class Generalised(Coefficients):
         prior = [*self.priors.values()][-1].prior
         if isinstance(prior, priors.Point):
             return np.log(prior.value)
-        if self._nu and (residual := least_squares(triangle(self.data.given["X"], self.data.y))[1]):
+        X, y = self.data.given["X"], self.data.y
+        if self.kernel.nu and (residual := least_squares(triangle(X, y))[1]):
             return np.log(residual / np.sqrt(len(self.data)))
         return prior.landmarks[0].centre if prior.landmarks else 0.0
 
@@ -105,15 +106,11 @@ class Generalised(Coefficients):
             X, self.penalty, log_likelihood, kernel.working, scale_prior, kernel.efficiency
         )
 
-    @property
-    def _nu(self) -> float | None:
-        return float(self.kernel.size.max(initial=1)) if self.kind is StudentTKernel else None
-
     def _search(self, surface: Surface) -> list[Peak]:
         """Only Student-t noise and Student-t priors can make more than one mode."""
         first, starts = surface.mode(None, self._log_scale, self.kernel.guess()), []
-        if self._nu:
-            starts = resistant_lines(surface.X, self.used.y, self._nu)
+        if self.kernel.nu:
+            starts = resistant_lines(surface.X, self.used.y, self.kernel.nu)
             if not (flat := surface.penalty.flat).all():  # every row may pass for an outlier
                 starts.append((np.where(flat, first[0], surface.penalty.centre), first[1]))
         return surface.peaks(first, starts)

@@ -42,6 +42,11 @@ class Kernel:
         """The log likelihood less `log_constant`."""
         return cls.log_rows(xp, eta, y, size, scale).sum(axis=-1) + cls.log_shared(xp, scale, tally)
 
+    @property
+    def nu(self) -> float | None:
+        """The degrees of freedom, if the tails are so heavy that there may be several modes."""
+        return None
+
     # ---- With its parameters by name, as (draws, 1)
 
     @property
@@ -234,8 +239,12 @@ class StudentTKernel(Kernel):
         return -tails - xp.log(scale)
 
     @property
+    def nu(self) -> float:
+        return float(self.size.max(initial=1))
+
+    @property
     def efficiency(self) -> float:
-        return (self.size.max(initial=1) + 1) / (self.size.max(initial=1) + 3)
+        return (self.nu + 1) / (self.nu + 3)
 
     @property
     def log_constant(self) -> float:

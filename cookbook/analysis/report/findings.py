@@ -103,7 +103,7 @@ class Findings:
         if isinstance(factor, str):
             return ""
         said = listed(f"a {recipe.meanings.get(k, k)} of {value:g}" for k, value in null.items())
-        said = said if null else factor.notes[0].removeprefix("The null: ").rstrip(".")
+        said = whole[0] if (whole := recipe.null(**null)) else said
         return f"Against the null of {said}, t{factor.sentence[1:]}"
 
     @cached_property

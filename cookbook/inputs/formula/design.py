@@ -25,7 +25,7 @@ from cookbook.inputs.formula.matrix import Block, Categories, fill, lack_level, 
 from cookbook.inputs.formula.pinned import Pinned, records
 from cookbook.inputs.formula.selection import complete_rows, refuse_gaps, select, used_columns
 from cookbook.inputs.formula.terms import Formula, read_formula
-from cookbook.inputs.options import listed, one_of
+from cookbook.inputs.options import offered, one_of
 from cookbook.inputs.rows import read_flips, read_only
 
 
@@ -178,7 +178,7 @@ def read_design(
     if len(frame) or not dropped:
         return _build(formula, frame, options, dropped)
     raise InputError(
-        f"All {dropped:,} rows lack a value in one of {listed(frame.columns)}, so none is "
+        f"All {dropped:,} rows lack a value in one of {offered(frame.columns)}, so none is "
         "left to fit. Remove the emptiest column from the formula."
     )
 

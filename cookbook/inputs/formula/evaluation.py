@@ -12,7 +12,7 @@ from cookbook.inputs.formula import bases, expressions
 from cookbook.inputs.formula import frames as table
 from cookbook.inputs.formula.expressions import Apply, Column, Expression, Match, columns_of, key_of
 from cookbook.inputs.formula.frames import Floats
-from cookbook.inputs.options import listed
+from cookbook.inputs.options import offered
 from cookbook.inputs.pasted import show
 
 # Without a derivative everywhere, or not one-to-one.
@@ -133,7 +133,7 @@ def position(level: Label, labels: tuple[Label, ...], column: str) -> int:
     if place < 0:
         raise InputError(
             f"The formula names the level {show(level)}, which no row of {show(column)} has. "
-            f"Its levels are {listed(map(show, labels))}."
+            f"Its levels are {offered(map(show, labels))}."
         )
     return int(place)
 

@@ -15,7 +15,7 @@ from cookbook.inputs import arrow
 from cookbook.inputs.columns import Label, is_arrow
 from cookbook.inputs.formula import spelling
 from cookbook.inputs.formula.syntax import quoted
-from cookbook.inputs.options import listed
+from cookbook.inputs.options import offered
 from cookbook.inputs.pasted import show
 
 type Floats = NDArray[np.float64]
@@ -64,7 +64,7 @@ def as_frame(data: object, name: str) -> pd.DataFrame:
         one_row = bool(data) and all(map(is_scalar, data.values()))
         frame = pd.DataFrame(data, index=[0] if one_row else None)
     except (ValueError, TypeError) as error:
-        shapes = listed(f"{key} has {len(v)}" for key, v in data.items() if hasattr(v, "index"))
+        shapes = offered(f"{key} has {len(v)}" for key, v in data.items() if hasattr(v, "index"))
         raise InputError(
             f"{name} does not make a table ({error}; {shapes}). Give each column one value a row."
         ) from None
@@ -110,7 +110,7 @@ def ordered_levels(column: pd.Series) -> Levels:
         found = levels(column, sort=True)
     else:
         raise InputError(
-            f"Column {name} holds {listed(map(show, column.unique().tolist()))}, in no declared "
+            f"Column {name} holds {offered(map(show, column.unique().tolist()))}, in no declared "
             f"order. Declare it, lowest first: pandas.Categorical(data[{name}], categories=[...], "
             "ordered=True)."
         )
@@ -144,7 +144,7 @@ def known_codes(column: pd.Series, labels: tuple[Label, ...]) -> Codes:
         raise InputError(
             f"Column {show(column.name)} is {show(_label(column[unseen].iloc[0]))} in "
             f"{row(column.index, unseen)} of new_data, but no fitted row had that level. "
-            f"Use one of {listed(map(show, labels))}."
+            f"Use one of {offered(map(show, labels))}."
         )
     return codes
 

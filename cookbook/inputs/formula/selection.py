@@ -12,7 +12,7 @@ from cookbook.inputs.formula.expressions import columns_of
 from cookbook.inputs.formula.frames import Mask, as_floats, holds_numbers, row
 from cookbook.inputs.formula.syntax import with_quotes
 from cookbook.inputs.formula.terms import read_formula, refuse_dot
-from cookbook.inputs.options import listed, nearest
+from cookbook.inputs.options import nearest, offered
 from cookbook.inputs.pasted import show
 
 
@@ -42,7 +42,7 @@ def _no_column(wanted: str, names: list[str], name: str) -> InputError:
     elif len(names) > 1 and all(column.startswith("Unnamed: ") for column in names[1:]):
         remedy = " If the file has a title above its header, read it with skiprows=."
     return InputError(
-        f"There is no column {show(wanted)} in {name}.{remedy} It has {listed(map(show, names))}."
+        f"There is no column {show(wanted)} in {name}.{remedy} It has {offered(map(show, names))}."
     )
 
 

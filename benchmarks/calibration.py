@@ -7,19 +7,18 @@ the recipe's default priors, which are mostly improper and so cannot be calibrat
 """
 
 import argparse
-import os
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 
 import cookbook as cb
+from benchmarks.processes import workers
+from benchmarks.tables import markdown
 from cookbook.analysis.results import attempt
 from cookbook.basics.workers import run_all, seed_at
 from cookbook.checks.calibration import Run, judge, ranks, simulations
@@ -233,21 +232,14 @@ def gate_row(name, counts):
     }
 
 
-def markdown(rows):
-    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=1000, help="data sets for each recipe")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="RECIPE")
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--workers", type=int, help="default: one a core")
     options = parser.parse_args()
-    # The workers already fill the cores, and read these as they start.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     calibrations, gates, troubles, total = [], [], [], Counter()
-    with ProcessPoolExecutor(options.workers, get_context("spawn")) as executor:
+    with workers(options.workers) as executor:
         for name in options.only:
             start = time.perf_counter()
             result, counts = study(name, options.runs, executor)

@@ -5,16 +5,14 @@ truths do not come from any of the priors, so 95% coverage is no foregone conclu
 """
 
 import argparse
-import os
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 import cookbook as cb
-from benchmarks.calibration import markdown
+from benchmarks.processes import workers
+from benchmarks.tables import markdown
 from cookbook.analysis.conflict import adjustable, widened
 
 GROUPS = (2, 3, 8, 30, 100)
@@ -166,14 +164,11 @@ def main():
     parser.add_argument("studies", nargs="*", default=list(STUDIES))
     parser.add_argument("--runs", type=int, default=1000)
     options = parser.parse_args()
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # the workers fill the cores
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with workers() as pool:
         for study in options.studies:
             runs = pool.map(run, [study] * options.runs, range(options.runs), chunksize=20)
-            results, settings = (
-                pd.DataFrame(row for rows in runs for row in rows),
-                STUDIES[study][1],
-            )
+            results = pd.DataFrame(row for rows in runs for row in rows)
+            settings = STUDIES[study][1]
             print(f"## {study}\n\n{STUDIES[study][0].__doc__}\n")
             for by in [["prior"], *([setting, "prior"] for setting in settings)]:
                 table = summarised(results, by, settings).reset_index().astype(str)

@@ -2,20 +2,19 @@
 
 import argparse
 import logging
-import os
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 
-import arviz as az
 import numpy as np
 import pymc as pm
 
 import cookbook as cb
-from benchmarks.calibration import biased, markdown
+from benchmarks.calibration import biased
 from benchmarks.models import MODELS
+from benchmarks.processes import workers
+from benchmarks.tables import markdown
+from benchmarks.timing import effective_draws
 
 SLOW = {"garch", "many_coefficients"}  # these get a tenth of the runs
 TIMED = ["student_regression", "zero_inflated", "censored_survival", "normal_mixture", "ordinal"]
@@ -53,11 +52,7 @@ def speed(name, runs):
         model, start = MODELS[name](np.random.default_rng([2, seed])), time.perf_counter()
         tree = ways[way](model, seed)
         seconds[seed, way] = time.perf_counter() - start
-        ess = (
-            az.ess(tree, var_names=[v.name for v in model.free_RVs], method=m)
-            for m in ("bulk", "tail")
-        )
-        sizes[seed, way] = min(float(each[k].min()) for each in ess for k in each.data_vars)
+        sizes[seed, way] = effective_draws(tree["posterior"][v.name] for v in model.free_RVs)
     (ours, theirs), rates = np.median(seconds[1:], axis=0), np.median((sizes / seconds)[1:], axis=0)
     return {
         "model": name,
@@ -78,8 +73,7 @@ def main():
         logging.getLogger("pymc").setLevel(logging.ERROR)
         print(markdown([speed(name, options.runs or 5) for name in options.models or TIMED]))
         return
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # the workers fill the cores
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with workers() as pool:
         rows = pool.map(partial(trust, runs=options.runs or 40), options.models or MODELS)
         print(markdown(list(rows)))
 

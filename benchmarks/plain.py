@@ -1,4 +1,4 @@
-"""The baselines: each model as a PyMC user would write it, under the recipe's default priors."""
+"""The baselines: each model as a PyMC user would write it, under vague priors."""
 
 import logging
 from inspect import signature

@@ -1,11 +1,14 @@
 """New processes, the peers' environments, and memory."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from importlib.metadata import distributions
+from multiprocessing import get_context
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -51,6 +54,12 @@ def call(function, *args, python=sys.executable):
         f"print('\\n' + json.dumps({name}(*json.loads(sys.argv[1]))))"
     )
     return json.loads(output(python, "-c", script, json.dumps(args)).splitlines()[-1])
+
+
+def workers(count=None):
+    """A pool of new processes. They fill the cores, so each is told to keep to one thread."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    return ProcessPoolExecutor(count, get_context("spawn"))
 
 
 def peak_memory():

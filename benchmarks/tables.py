@@ -76,9 +76,17 @@ class Table:
 
     def __str__(self):
         width = len(self.columns)
-        rows = [self.columns, ["---"] * width, *self.rows]
-        lines = ["| " + " | ".join(row + [""] * (width - len(row))) + " |" for row in rows]
-        return "\n".join([self.caption, "", *lines, ""])
+        padded = (row + [""] * (width - len(row)) for row in self.rows)
+        return f"{self.caption}\n\n{_lines(self.columns, padded)}\n"
+
+
+def markdown(records):
+    """A table of dicts that have the same keys."""
+    return _lines(records[0], (record.values() for record in records))
+
+
+def _lines(columns, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [columns, ["---"] * len(columns), *rows])
 
 
 @contextmanager

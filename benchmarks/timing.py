@@ -47,7 +47,7 @@ def per_second(task, data, count=float, **options):
 
 
 def effective_draws(variables):
-    """The least bulk or tail ESS of (chain, draw, ...) arrays, after all the gate's measures."""
+    """The least bulk or tail ESS of (chain, draw, ...) arrays, with R-hat too, as the gate has."""
     from arviz_stats.base import array_stats
 
     arrays = [np.asarray(values) for values in variables]
@@ -60,4 +60,4 @@ def effective_draws(variables):
 
 def effective_draws_of(fit):
     """Over a fit's scalar parameters: all but the groups' own."""
-    return effective_draws(v.reshape(CHAINS, -1) for v in fit.draws.values() if v.ndim == 1)
+    return effective_draws(v.reshape(CHAINS, -1) for v in fit.sampled.values() if v.ndim == 1)

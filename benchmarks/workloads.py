@@ -155,7 +155,7 @@ _SIMULATORS = {
     "radon": _radon,
 }
 _LABELS = {
-    "coin": "coin",
+    "coin": "coin, {:,} flips",
     "schools": "{:,} schools",
     "rate": "rate, {:,} counts",
     "proportions": "{:,} pooled proportions",

@@ -11,6 +11,11 @@ from benchmarks.workloads import Workload
 NAMES = {"normal": "gaussian", "negative_binomial": "negativebinomial", "student_t": "t"}
 
 
+def sample(model, seed, draws=DRAWS, **options):
+    options |= {"chains": CHAINS, "random_seed": seed, "progressbar": False}
+    return model.fit(draws, inference_method="nutpie", **options).posterior.data_vars
+
+
 def speed(*fields):
     work = Workload(*fields)
     family = NAMES.get(work.family, work.family)
@@ -21,9 +26,7 @@ def speed(*fields):
         if family == "binomial":
             formula = formula.replace("y ~", "p(y, n) ~")
         model = bambi.Model(formula, data["frame"], family=family, priors=priors)
-        options = {"chains": CHAINS, "random_seed": SEED, "progressbar": False}
-        found = model.fit(DRAWS, inference_method="nutpie", **options)
-        return effective_draws(found.posterior.data_vars.values())
+        return effective_draws(sample(model, SEED).values())
 
     if work.huge:  # which runs once, after a small one has paid for the compiling
         fit(work.of_size(500).data(0))
@@ -34,16 +37,11 @@ def grouped(path, *fields):
     case, frame = Case(*fields), pd.read_csv(path)
     left = f"p({case.outcome}, {case.trials})" if case.trials else case.outcome
 
-    def fit(repeat, draws=DRAWS, **options):
-        model = bambi.Model(
-            f"{left} ~ {case.right}", frame, family=NAMES.get(case.family, case.family)
-        )
-        options |= {"chains": CHAINS, "random_seed": SEED + repeat, "progressbar": False}
-        found = model.fit(draws, inference_method="nutpie", **options).posterior
-        kept = (
-            x for name, x in found.data_vars.items() if "|" not in name or name.endswith("_sigma")
-        )
-        return effective_draws(kept)
+    def fit(repeat, **options):
+        family = NAMES.get(case.family, case.family)
+        model = bambi.Model(f"{left} ~ {case.right}", frame, family=family)
+        found = sample(model, SEED + repeat, **options).items()
+        return effective_draws(x for name, x in found if "|" not in name or name.endswith("_sigma"))
 
     fit(0, draws=10, tune=10)
     return per_second(fit, int, least=1 if len(frame) > 200 else 5, warm=False)
@@ -63,8 +61,6 @@ def outcome(path, *fields):
 
     def fit(repeat):
         model = bambi.Model(formula, frame, family=case.theirs, link=link)
-        options = {"chains": CHAINS, "random_seed": SEED + repeat, "progressbar": False}
-        found = model.fit(DRAWS, inference_method="nutpie", **options).posterior
-        return effective_draws(found.data_vars.values())
+        return effective_draws(sample(model, SEED + repeat).values())
 
     return per_second(fit, int, least=2)

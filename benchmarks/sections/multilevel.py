@@ -1,15 +1,27 @@
 """Multilevel regression against Bambi and rstanarm, and how its cost grows."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+import cookbook as cb
 from benchmarks.grouped import LME4, Case, simulated
 from benchmarks.processes import PEERS, ROOT, call, output, peak_memory, peer_python
-from benchmarks.tables import Table, duration, figure, gigabytes, higher, times, verdict
-from benchmarks.timing import CHAINS, QUICK, SEED, effective_draws, per_second, seconds, timed
+from benchmarks.tables import COLUMNS, Table, duration, figure, gigabytes, higher, times, verdict
+from benchmarks.timing import (
+    CHAINS,
+    QUICK,
+    SEED,
+    effective_draws,
+    effective_draws_of,
+    per_second,
+    seconds,
+    timed,
+)
+from cookbook.inference.bridge import Bridge
 
 CAPTION = (
     "The lesser of bulk and tail ESS per second, outside the groups' own effects, from the formula "
@@ -35,17 +47,11 @@ def ours(*fields):
 
     def fit(repeat):
         fits[:] = [case.analysis(frame).sample(seed=SEED + repeat)]
-        scalars = (x.reshape(CHAINS, -1) for x in fits[0].sampled.values() if x.ndim == 1)
-        return list(scalars)
+        return fits[0]
 
-    rate = per_second(
-        fit, int, least_ess, least=1 if len(frame) > 1000 else 5, warm=len(frame) < 1000
-    )
+    small = len(frame) < 1000
+    rate = per_second(fit, int, effective_draws_of, least=5 if small else 1, warm=small)
     return rate, peak_memory(), fits[0].check().ok
-
-
-def least_ess(variables):
-    return effective_draws(variables)
 
 
 def rstanarm(case, path):
@@ -59,32 +65,20 @@ def rstanarm(case, path):
     elapsed = float(
         output(program, script, path, formula, family, str(SEED + 1), draws).split()[-1]
     )
-    return (
-        least_ess(x.to_numpy().reshape(CHAINS, -1) for _, x in pd.read_csv(draws).items()) / elapsed
-    )
+    chains = (x.to_numpy().reshape(CHAINS, -1) for _, x in pd.read_csv(draws).items())
+    return effective_draws(chains) / elapsed
 
 
 def later_fit(family, rows, groups):
-    import cookbook as cb
-
-    def build(seed):
-        return cb.regression(
-            "y ~ x + (x | g)", simulated(family, rows, groups, seed), family=family
-        )
-
-    build(SEED).sample(draws=5, tune=5, strict=False)
+    build = partial(cb.regression, "y ~ x + (x | g)", family=family)
+    build(simulated(family, rows, groups, SEED)).sample(draws=5, tune=5, strict=False)
     frame = simulated(family, rows, groups, SEED + 1)
-    elapsed, fit = timed(
-        lambda: cb.regression("y ~ x + (x | g)", frame, family=family).sample(seed=SEED)
-    )
+    elapsed, fit = timed(lambda: build(frame).sample(seed=SEED))
     return elapsed, peak_memory(), fit.check().ok, float(fit.chains.stats["n_steps"].mean())
 
 
 def parts(rows, groups):
     """Seconds for a gradient, and steps a draw; the reference's nodes, and seconds for its draw."""
-    import cookbook as cb
-    from cookbook.inference.bridge import Bridge
-
     frame = simulated("bernoulli", rows, groups, SEED)
     analysis = cb.regression("y ~ x + (x | g)", frame, family="bernoulli")
     fit = analysis.sample(draws=10, tune=100, chains=2, strict=False, seed=SEED)
@@ -104,22 +98,12 @@ def profile():
 
 
 def against_peers(cases):
-    columns = (
-        "Bambi",
-        "rstanarm",
-        "ours",
-        "theirs",
-        "ratio",
-        "target",
-        "verdict",
-        "our memory",
-        "checked",
-    )
+    columns = "Bambi", "rstanarm", *COLUMNS, "our memory", "checked"
     with Table(CAPTION, columns) as table, tempfile.TemporaryDirectory() as folder:
         for case in cases:
             with table.row(case.data) as cells:
                 case.frame().to_csv(path := Path(folder) / "data.csv", index=False)
-                rate, memory, checked = call("benchmarks.sections.multilevel:ours", *case)
+                rate, memory, checked = call(f"{__name__}:ours", *case)
                 bambi = call(
                     "benchmarks.peers.on_bambi:grouped",
                     str(path),
@@ -139,7 +123,7 @@ def growth():
             for rows, groups in ((200, 10),) if QUICK else sizes:
                 with table.row(f"{family}, {rows:,} rows in {groups:,} groups") as cells:
                     elapsed, memory, checked, steps = call(
-                        "benchmarks.sections.multilevel:later_fit", family, rows, groups
+                        f"{__name__}:later_fit", family, rows, groups
                     )
                     smaller = [
                         (rows // 10, groups // 10),

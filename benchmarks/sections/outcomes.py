@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.outcomes import CASES
 from benchmarks.processes import call, peer_python
 from benchmarks.tables import Table, higher
-from benchmarks.timing import CHAINS, OURS, QUICK, SEED, effective_draws, per_second
+from benchmarks.timing import OURS, QUICK, SEED, effective_draws_of, per_second
 
 CAPTION = (
     "The lesser of bulk and tail ESS per second of a later fit, from the formula to a diagnosed "
@@ -14,14 +14,11 @@ CAPTION = (
 )
 
 
-def least_ess(fit):
-    return effective_draws(x.reshape(CHAINS, -1) for x in fit.sampled.values())
-
-
 def ours(case, frame):
-    return per_second(
-        lambda repeat: case.analysis(frame).sample(seed=SEED + repeat), int, least_ess, least=OURS
-    )
+    def fit(repeat):
+        return case.analysis(frame).sample(seed=SEED + repeat)
+
+    return per_second(fit, int, effective_draws_of, least=OURS)
 
 
 def run():

@@ -1,18 +1,16 @@
 """`effect()` on 100,000 rows, against the fit that it is asked of."""
 
-import resource
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
 import cookbook as cb
-from benchmarks.processes import call
-from benchmarks.tables import Table
+from benchmarks.processes import call, peak_memory
+from benchmarks.tables import Table, duration, gigabytes, verdict
 from benchmarks.timing import QUICK, SEED, timed
 
 CAPTION = (
-    "Seconds for a later fit of 10 columns and a category of three, and for the summary of an "
+    "The time of a later fit of 10 columns and a category of three, and of the summary of an "
     "effect. The target is no longer than the fit, and under 1 GB."
 )
 ROWS = 2000 if QUICK else 100_000
@@ -36,17 +34,13 @@ def measure(family):
     fit(data[:1500]).effect("g").summary()
     seconds, found = timed(fit, data)
     asked = [timed(lambda k=k: found.effect(k).summary())[0] for k in ("g", "x0")]
-    return seconds, *asked, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return seconds, *asked, peak_memory()
 
 
 def run():
     with Table(CAPTION, ["fit", "contrasts", "slope", "peak memory", "verdict"]) as table:
         for family in ("normal", "bernoulli", "poisson"):
             with table.row(f"{family}, {ROWS:,} rows") as cells:
-                *seconds, peak = call("benchmarks.sections.questions:measure", family)
-                met = max(seconds[1:]) <= seconds[0] and peak < 1
-                cells += [
-                    *(f"{s:.3g}" for s in seconds),
-                    f"{peak:.2f} GB",
-                    "met" if met else "**missed**",
-                ]
+                *seconds, peak = call(f"{__name__}:measure", family)
+                met = max(seconds[1:]) <= seconds[0] and peak < 1e9
+                cells += [*map(duration, seconds), gigabytes(peak), verdict(met)]

@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
@@ -163,9 +164,12 @@ def cell(cases, verb, bound):
     prepare, act = VERBS[verb]
 
     def seconds(case):
+        """The median of three, unless a call that compiled nothing took over a second."""
         known, elapsed = len(compiling._compiled), timed(act, prepare(case))[0]
-        fresh = len(compiling._compiled) > known or (elapsed < 0.3 and case is cases[0])
-        return timed(act, prepare(case))[0] if fresh else elapsed
+        if len(compiling._compiled) > known:
+            elapsed = timed(act, prepare(case))[0]
+        more = (timed(act, prepare(case))[0] for _ in range(2 * (elapsed < 1)))
+        return median([elapsed, *more])
 
     try:
         found = list(map(seconds, cases))

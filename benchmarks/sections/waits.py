@@ -4,34 +4,35 @@ from copy import copy
 
 import cookbook as cb
 from benchmarks import workloads as w
-from benchmarks.processes import forget_peak, peak_memory
+from benchmarks.processes import call, peak_memory
 from benchmarks.tables import Table, duration, gigabytes
-from benchmarks.timing import QUICK, SEED, timed
+from benchmarks.timing import SEED, seconds
+
+
+def fit_four(fit):
+    if not (batch := cb.fit_all([fit.analysis] * 4, seed=SEED)).ok:  # a failure would look fast
+        raise RuntimeError(batch.sentence)
+
 
 CASES = {
     "`loo()`": (w.LONG_REGRESSION, lambda fit: fit.loo()),
     "`summary()`": (w.SCHOOLS.of_size(5000), lambda fit: fit.summary()),
     "`predict()`": (w.Workload("regression", 2000, 5, "negative_binomial"), lambda f: f.predict()),
-    "`fit_all` of 4": (
-        w.PROPORTIONS.of_size(1000),
-        lambda fit: cb.fit_all([fit.analysis] * 4, seed=SEED),
-    ),
+    "`fit_all` of 4": (w.PROPORTIONS.of_size(1000), fit_four),
+    "`exact().report()`": (w.COIN.of_size(10**7), lambda fit: fit.analysis.exact().report()),
 }
 
 
 def run():
-    with Table("One call on a fit, and the process's peak memory.", ["time", "memory"]) as table:
-        for label, (work, verb) in CASES.items():
+    with Table("One call, and the peak memory of its process.", ["time", "memory"]) as table:
+        for label, (work, _) in CASES.items():
             with table.row(f"{label}: {work}") as cells:
-                small = work.of_size(100)
-                verb(small.fit(small.data(0)))
-                cells += measured(verb, copy(work.fit(work.data(1))))
-        with table.row("`report()`: an exact coin of 10,000,000 flips") as cells:
-            cb.coin(1, 10).exact().report()
-            many = cb.coin(10**6, 10**7) if not QUICK else cb.coin(1, 10)
-            cells += measured(lambda exact: exact.report(), many.exact())
+                elapsed, peak = call(f"{__name__}:measure", label)
+                cells += [duration(elapsed), gigabytes(peak)]
 
 
-def measured(verb, posterior):
-    forget_peak()
-    return [duration(timed(verb, posterior)[0]), gigabytes(peak_memory())]
+def measure(label):
+    work, verb = CASES[label]
+    small = work.of_size(100)
+    verb(small.fit(small.data(0)))
+    return seconds(verb, lambda k: copy(work.fit(work.data(k))), least=3, warm=False), peak_memory()

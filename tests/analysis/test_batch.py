@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import cookbook as cb
@@ -132,7 +133,8 @@ def test_a_forked_pool_loses_only_the_fit_that_kills_its_worker(serial):
 
 
 def test_a_dask_cluster_loses_nothing_with_a_worker(serial, tmp_path):
-    distributed = pytest.importorskip("distributed")
+    import distributed
+
     analyses = [*COINS[:4], Fatal(COINS[4].recipe, marker=tmp_path / "died"), *COINS[5:]]
     with (
         distributed.LocalCluster(
@@ -151,7 +153,7 @@ def test_a_dask_cluster_loses_nothing_with_a_worker(serial, tmp_path):
 
 
 def test_memory_is_flat_over_many_fits():
-    process = pytest.importorskip("psutil").Process()
+    process = psutil.Process()
 
     def after(fits):
         for seed in range(fits):
@@ -196,6 +198,5 @@ for call in [
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_limits_refuse_before_allocating():
-    pytest.importorskip("psutil")
     run = subprocess.run([sys.executable, "-c", REFUSALS], capture_output=True, text=True)
     assert run.stdout.split() == ["refused"] * 9, run.stderr

@@ -1,4 +1,4 @@
-"""A fit beside the user's own PyMC, settings and cache; and what we assume of our libraries."""
+"""A fit beside the user's own PyMC, settings and cache."""
 
 import os
 import subprocess
@@ -10,12 +10,10 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from arviz_stats.base import array_stats
 from pytensor.graph import Op
 from scipy import stats
 
 import cookbook as cb
-from cookbook.inference.density import Density
 
 
 def run(program, **environment):
@@ -97,23 +95,3 @@ def test_the_energy_is_that_of_the_model_alone():
     energy, lp = (fit.idata.sample_stats[name].values for name in ("energy", "lp"))
     assert np.mean(energy + lp) == pytest.approx(0.5, abs=4.5 * az.mcse(energy + lp))
     assert np.ptp(lp.ravel() - stats.norm.logpdf(fit.draws["mu"], 7 / 3, 3**-0.5)) < 1e-9
-
-
-def test_psislw_negates_its_input_and_normalises_its_output():
-    log_weights = np.random.default_rng(0).normal(0, 0.1, 1000)
-    smooth, _ = array_stats.psislw(-log_weights)
-    assert np.corrcoef(smooth, log_weights)[0, 1] > 0.99
-    assert np.exp(smooth).sum() == pytest.approx(1)
-
-
-def test_pytensor_s_jitted_function_takes_plain_arrays():
-    density = Density(cb.normal_mean([1, 2, 4], sigma=1).engine.form())
-    (top, flat), (value, slope) = density(np.zeros(1)), density(np.ones(1))
-    assert (value - top, flat[0], slope[0]) == pytest.approx((-0.5, 0, -1), abs=1e-9)
-
-
-def test_nutpie_s_raw_trace_has_every_statistic_that_is_read():
-    found = cb.coin(7, trials=10).sample(seed=1, max_depth=1, strict=False).idata.sample_stats
-    assert found["tree_depth"].max() == found["n_steps"].max() == 1
-    assert found["reached_max_treedepth"].any() and found["diverging"].dtype == bool
-    assert 0.5 < found["acceptance_rate"].mean() < 1 and found["step_size"].min() > 0

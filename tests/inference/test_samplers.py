@@ -6,13 +6,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
 
 import cookbook as cb
-from cookbook.inference import metropolis
+from cookbook.inference import compiling, metropolis
 from cookbook.inference.starts import starts
 
 SAMPLERS = ["nuts", "hmc", "metropolis", "gibbs"]
@@ -87,10 +86,11 @@ def test_the_seed_alone_decides_the_draws_even_in_threads(sampler: str) -> None:
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_other_data_compile_nothing(sampler: str, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_other_data_compile_nothing(sampler: str) -> None:
     brief("coin", sampler)
-    monkeypatch.setattr(pm, "compile", lambda *_, **__: pytest.fail("It compiled again."))
+    known = set(compiling._compiled)
     assert cb.coin(40, trials=90, prior=cb.Beta(2, 3)).sample(sampler=sampler, seed=1).reliable
+    assert set(compiling._compiled) == known
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
+from designs import assert_same_span
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.linalg import matrix_rank
@@ -22,11 +23,6 @@ def fitted(right, x, y, at=None):
 
 def basis(term, x):
     return read_design(f"y ~ {term}", {"x": x, "y": 1.0}).X[:, 1:]
-
-
-def assert_same_span(ours, theirs):
-    assert ours.shape[1] == matrix_rank(ours) == matrix_rank(theirs)
-    assert matrix_rank(np.hstack([ours, theirs])) == ours.shape[1]
 
 
 @pytest.fixture(scope="module")

@@ -6,15 +6,12 @@ import json
 import pickle
 from dataclasses import replace
 from decimal import Decimal
-from pathlib import Path
 
 import dateutil.tz
-import formulae
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import xarray as xr
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -22,9 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cookbook as cb
 from cookbook.analysis.encoding import Encoder, decode
 from cookbook.inputs.formula import read_design
-from cookbook.loading import format_1
 
-FORMATS = Path(__file__).parent / "formats"
 Shade = enum.Enum("Shade", {name.upper(): name for name in "abcdefg"}, type=str)
 
 
@@ -182,6 +177,45 @@ def test_a_real_file(kind, index, tmp_path):
     assert_same(found.recipe.table.design, analysis.recipe.table.design)
 
 
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(10, 4, -2, name="row"),
+        pd.Index([7, 3, 3]),
+        pd.Index(["é", 1, ("a", 2)], tupleize_cols=False),
+        pd.MultiIndex.from_arrays([["a", "a", "b"], [2, 1, 2]], names=["site", None]),
+        pd.to_datetime(["2020-03-01", "2020-07-01", "2019-01-01"]).tz_localize("Europe/Paris"),
+        pd.period_range("2020-01", periods=3, freq="M"),
+        pd.CategoricalIndex(["b", "a", "b"], categories=["b", "a"]),
+    ],
+)
+def test_a_frame_keeps_its_index_dtypes_and_category_order(index):
+    columns = {
+        "float": [0.1, np.nan, np.inf],
+        "small": np.array([1, 2, 3], "float32"),
+        3: [2**62, 1, -1],
+        "flag": [True, False, True],
+        "nullable": pd.array([1, None, 3], "Int64"),
+        "maybe": pd.array([True, None, False], "boolean"),
+        "text": ["a/b", None, "<b>"],
+        "objects": pd.Series(["a", "b", "c"], dtype=object),
+        "dose": pd.Categorical(["low", "high", None], ["low", "mid", "high"], ordered=True),
+        "band": pd.cut([1, 5, 9], [0, 4, 10]),
+        "when": pd.to_datetime(["2020-01-01", None, "2021-01-01"]),
+        "day": [datetime.date(2020, 1, day) for day in (1, 2, 3)],
+    }
+    frame = pd.DataFrame(columns).set_axis(index)
+    pd.testing.assert_frame_equal(round_trip(frame), frame, check_exact=True, check_index_type=True)
+
+
+def test_priors_keep_their_reasons():
+    slab = cb.Normal(0, 1 / 3, why="slab")
+    given = {"x": cb.Mixture([1, 2], [slab, cb.Laplace(0, 1)], why="either"), "z": cb.Flat()}
+    found = round_trip(given)
+    assert found == given
+    assert (found["x"].why, found["x"].priors[0].why, found["z"].why) == ("either", "slab", None)
+
+
 # Pinning
 
 EVERYTHING = (
@@ -238,46 +272,3 @@ def test_a_damaged_pinning_is_a_value_error_or_a_design(data):
     for text in ("y ~ print(x)", EVERYTHING.replace("df=4", "df=5")):
         with pytest.raises(ValueError, match="do not suit"):
             replace(pinned, formula=text)
-
-
-# Format 1
-
-
-def former(name):
-    saved = xr.load_datatree(FORMATS / f"1-{name}.nc", engine="h5netcdf")["cookbook"].to_dataset()
-    arrays = {name: values.values for name, values in saved.items()}
-    given = decode(json.loads(saved.attrs["record"])["arguments"], arrays)
-    return given | {"formula": format_1.pinned(given["formula"], given["data"])}
-
-
-@pytest.mark.parametrize("name", ["bases", "spline-alone", "spline-ties", "repeated-term", "arrow"])
-def test_a_fit_in_format_1_has_the_answer_that_it_had(name):
-    then = json.loads((FORMATS / "1.json").read_text())[name]["medians"]
-    exact = cb.regression(**former(name)).with_priors().exact()
-    assert list(exact) == list(then)
-    assert_allclose([exact[parameter].median() for parameter in then], [*then.values()], rtol=1e-6)
-
-
-@pytest.mark.parametrize("name", ["poisson", "negative-binomial", "varying"])
-def test_a_fit_in_format_1_has_the_columns_that_it_had(name):
-    given, then = former(name), json.loads((FORMATS / "1.json").read_text())[name]["means"]
-    design = read_design(given["formula"], given["data"])
-    names = [
-        *design.columns,
-        *(f"1|site[{level}]" for level in design.pinned.groups.get("site", ())),
-    ]
-    assert names == [name for name in then if name not in ("tau", "sigma", "overdispersion")]
-
-
-@pytest.mark.parametrize(
-    "right",
-    [
-        *("0 + bs(x, df=5)", "bs(t, df=6)", "bs(t, df=3, degree=0)", "poly(s, 25)"),
-        *("bs(scale(x), df=4, degree=2, upper_bound=9)", "center(log(x)) + poly(x, 2, raw=True)"),
-    ],
-)
-def test_the_bases_of_format_1_are_those_of_formulae(data, right):
-    data = data.assign(t=data.x.clip(1.5, 2.5), s=np.exp(data.x**2))
-    theirs = formulae.design_matrices(f"y ~ {right}", data, extra_namespace={"log": np.log}).common
-    design = read_design(format_1.pinned(f"y ~ {right}", data), data)
-    assert_allclose(design.X, theirs.design_matrix, rtol=1e-13, atol=1e-15)

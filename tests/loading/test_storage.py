@@ -1,11 +1,8 @@
 """A saved fit comes back whole, and a bad file is refused in plain words."""
 
-import datetime
-import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -15,9 +12,7 @@ import pytest
 import xarray as xr
 
 import cookbook as cb
-from cookbook.analysis.encoding import Encoder, decode
 
-FORMATS = Path(__file__).parent / "formats"
 LABELS = ["Zoë", 'a "b"', 7, "x/y[0]", "<b>", 2.5, "gone"]
 
 
@@ -204,50 +199,6 @@ def test_a_recipe_takes_no_model(fit, path):
         cb.load(path, model=fit.model)
 
 
-def round_trip(value):
-    encoder = Encoder()
-    return decode(json.loads(json.dumps(encoder.encode(value))), encoder.arrays)
-
-
-@pytest.mark.parametrize(
-    "index",
-    [
-        pd.RangeIndex(10, 4, -2, name="row"),
-        pd.Index([7, 3, 3]),
-        pd.Index(["é", 1, ("a", 2)], tupleize_cols=False),
-        pd.MultiIndex.from_arrays([["a", "a", "b"], [2, 1, 2]], names=["site", None]),
-        pd.to_datetime(["2020-03-01", "2020-07-01", "2019-01-01"]).tz_localize("Europe/Paris"),
-        pd.period_range("2020-01", periods=3, freq="M"),
-        pd.CategoricalIndex(["b", "a", "b"], categories=["b", "a"]),
-    ],
-)
-def test_a_frame_keeps_its_index_dtypes_and_category_order(index):
-    columns = {
-        "float": [0.1, np.nan, np.inf],
-        "small": np.array([1, 2, 3], "float32"),
-        3: [2**62, 1, -1],
-        "flag": [True, False, True],
-        "nullable": pd.array([1, None, 3], "Int64"),
-        "maybe": pd.array([True, None, False], "boolean"),
-        "text": ["a/b", None, "<b>"],
-        "objects": pd.Series(["a", "b", "c"], dtype=object),
-        "dose": pd.Categorical(["low", "high", None], ["low", "mid", "high"], ordered=True),
-        "band": pd.cut([1, 5, 9], [0, 4, 10]),
-        "when": pd.to_datetime(["2020-01-01", None, "2021-01-01"]),
-        "day": [datetime.date(2020, 1, day) for day in (1, 2, 3)],
-    }
-    frame = pd.DataFrame(columns).set_axis(index)
-    pd.testing.assert_frame_equal(round_trip(frame), frame, check_exact=True, check_index_type=True)
-
-
-def test_priors_keep_their_reasons():
-    slab = cb.Normal(0, 1 / 3, why="slab")
-    given = {"x": cb.Mixture([1, 2], [slab, cb.Laplace(0, 1)], why="either"), "z": cb.Flat()}
-    found = round_trip(given)
-    assert found == given
-    assert (found["x"].why, found["x"].priors[0].why, found["z"].why) == ("either", "slab", None)
-
-
 def test_your_own_model_is_asked_for_again(tmp_path):
     def build(y=(1.2, 0.4, 2.0), width=10):
         with pm.Model() as model:
@@ -265,65 +216,3 @@ def test_your_own_model_is_asked_for_again(tmp_path):
         cb.load(path, model=build(y=(1.2, 0.4, 2.5)))
     with pytest.raises(cb.InputError, match="the saved one had mu"):
         cb.load(path, model=build(width=1))
-
-
-def test_format_1_of_a_plain_recipe():
-    fit = cb.load(FORMATS / "1-coin.nc")
-    assert fit.analysis.exact()["p"].mean() == pytest.approx((7 + 2) / (10 + 4))
-    assert fit.recipe.priors["p"].stated.why == "most coins are near fair"
-    assert (fit.settings.chains, fit.settings.draws, fit.seed) == (2, 50, 1)
-    stored = xr.load_dataset(FORMATS / "1-coin.nc", group="posterior")["p"]
-    assert fit["p"].mean() == pytest.approx(float(stored.mean()))
-
-
-def test_format_1_of_a_regression_with_awkward_labels():
-    fit = cb.load(FORMATS / "1-regression.nc")
-    assert list(fit.rows) == ["Intercept", "dose/kg", 'site[<b>"é"]', "site[a/b[0]]", "sigma"]
-    assert list(fit.recipe.data.labels) == [f"rat {n}" for n in (9, 8, 7, 6, 5, 4, 3, 2)]
-    assert fit.analysis.dropped == 1
-    assert fit.recipe.priors["dose/kg"].stated.why == "<2 g per unit"
-    stored = xr.load_dataset(FORMATS / "1-regression.nc", group="posterior")["sigma"]
-    assert np.array_equal(fit.draws["sigma"], stored.values.ravel())
-    assert len(fit.predict(pd.DataFrame({"dose/kg": [2.0], "site": ["zero"]}))) == 1
-
-
-REPORTED = json.loads((FORMATS / "1.json").read_text())
-
-
-@pytest.mark.parametrize("name", [name for name in REPORTED if name != "own-model"])
-def test_format_1_opens_with_the_priors_and_design_that_it_was_fitted_with(name, tmp_path):
-    old, expected = cb.load(FORMATS / f"1-{name}.nc"), REPORTED[name]
-    old.save(tmp_path / "again.nc")
-    for fit in (old, cb.load(tmp_path / "again.nc")):
-        for analysis in (fit.analysis, fit.analysis.with_priors()):
-            assert {k: repr(c.stated) for k, c in analysis.recipe.priors.items()} == expected[
-                "priors"
-            ]
-        found = analysis.map() if "modes" in expected else analysis.exact().summary()["median"]
-        known = expected.get("modes") or expected["medians"]
-        assert found.to_dict() == pytest.approx(known, rel=1e-4, abs=1e-6)
-        assert fit.summary()["mean"].to_dict() == pytest.approx(expected["means"], rel=1e-8)
-        assert fit.predict()["mean_ub"].tolist()[:6] == pytest.approx(
-            expected["predicted"], rel=1e-6
-        )
-        assert {rv.name for rv in fit.model.free_RVs} <= set(fit.idata["posterior"].data_vars)
-
-
-def test_format_1_of_your_own_model():
-    with pm.Model(coords={"arm": ["a", "b"], "day": [1, 2, 3]}) as model:
-        mu, sigma = pm.Normal("mu", 0, 5, dims=("arm", "day")), pm.HalfNormal("sigma", 2)
-        pm.Deterministic("gap", mu[1] - mu[0], dims="day")
-        pm.Normal("seen", mu, sigma, observed=[[1.0, 2, 3], [2.5, 2, 5]], dims=("arm", "day"))
-    fit, means = cb.load(FORMATS / "1-own-model.nc", model=model), REPORTED["own-model"]["means"]
-    assert fit.summary()["mean"].to_dict() == pytest.approx(means, rel=1e-8)
-    assert fit.idata["posterior"]["mu"].sel(arm="b", day=1).mean() == pytest.approx(
-        means["mu[b, 1]"]
-    )
-
-
-def test_format_1_with_a_hole_is_refused(tmp_path):
-    tree = xr.load_datatree(FORMATS / "1-schools.nc")
-    tree["posterior"]["theta"].values[0, :10] = 0
-    tree.to_netcdf(tmp_path / "holed.nc")
-    with pytest.raises(cb.InputError, match="damaged"):
-        cb.load(tmp_path / "holed.nc")

@@ -222,20 +222,19 @@ def test_a_moment_that_does_not_exist_is_never_a_truncated_integral():
         (cb.two_groups([1, 2, 4], [3, 5, 9, 4]), "difference"),
         (cb.two_groups([1, 2, 4], [3, 5, 9, 4], family="student_t"), "mu[a]"),
         (cb.two_groups([1, 2, 4], [3, 5, 9, 4], family="student_t"), "difference"),
-        (
-            cb.regression("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]}, slopes=cb.Normal(0, 9)),
-            "",
-        ),
         (cb.regression("y ~ 1", {"y": [1, 3, 2]}, cb.Flat(), sigma=cb.Jeffreys()), "Intercept"),
         (cb.regression("y ~ 1", {"y": [1, 3]}, sigma=cb.HalfCauchy(1)), "Intercept"),
         (cb.regression("y ~ (1 | g)", {"y": [1, 3, 2], "g": list("aab")}), "sigma"),
     ],
 )
 def test_heavy_tails_leave_no_variance_in_any_recipe(analysis, row):
-    if row:
-        assert analysis.exact()[row].std() == np.inf
-    else:  # a proper prior on the slope gives back a degree of freedom
-        assert np.isfinite(analysis.exact().summary()["sd"]).all()
+    assert analysis.exact()[row].std() == np.inf
+
+
+def test_a_proper_prior_on_the_slope_gives_back_a_degree_of_freedom():
+    rows = {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]}
+    exact = cb.regression("y ~ x", rows, slopes=cb.Normal(0, 9)).exact()
+    assert np.isfinite(exact.summary()["sd"]).all()
 
 
 def test_a_spike_on_the_spread_weighs_two_models():

@@ -1,6 +1,7 @@
 """Priors from statements, and the priors' own curves, against SciPy."""
 
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import special, stats
 
@@ -95,8 +96,6 @@ def test_a_mixture_that_begins_with_a_uniform_is_sampled_within_its_bounds():
 
 
 def test_a_uniform_whose_end_is_a_parameter_can_be_described():
-    import pymc as pm
-
     with pm.Model() as model:
         u = pm.Uniform("u", 0, pm.HalfNormal("top", 1))
         pm.Normal("y", u, 1, observed=[0.1, 0.2])

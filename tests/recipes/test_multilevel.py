@@ -459,9 +459,7 @@ def test_a_check_by_group_names_the_group_that_is_unlike_the_rest():
     noisy = frame.assign(y=frame.y + 12 * (frame.g == 4) * frame.z)
     check = cb.regression("y ~ x + (x | g)", noisy).reference().ppc(np.std, by="g", seed=1)
     assert check.table["observed"].to_numpy() == pytest.approx(noisy.groupby("g").y.std(ddof=0))
-    assert (
-        "std where g is 4" in check.sentence or check.table["tail_probability"].iloc[4] < 0.05 / 6
-    )
+    assert check.table["tail_probability"]["std where g is 4"] < 0.05 / 6
     assert check.failed
 
 
@@ -555,6 +553,11 @@ def test_groups_too_tangled_for_a_reference_are_diagnosed_only(monkeypatch):
     assert not fit.check().checked
     assert "diagnosed only" in fit.check().sentence
     assert np.isfinite(fit.predict()["mean"]).all()
+
+
+def test_a_crowd_of_groups_is_sampled_in_the_laplace_coordinates(monkeypatch):
+    monkeypatch.setattr("cookbook.solutions.levels.sketch._PLENTY", 10)
+    assert cb.regression(data=CBPP, **HERDS).sample(seed=1).check().ok
 
 
 # ---- Refusals

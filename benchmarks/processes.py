@@ -44,7 +44,7 @@ def output(*command, **options):
     return done.stdout
 
 
-def call(function, *args, python=sys.executable):
+def call(function, *args, python=sys.executable, **options):
     """`"module:name"` called in a new process, through JSON. None if `python` is None."""
     if python is None:
         return None
@@ -53,7 +53,7 @@ def call(function, *args, python=sys.executable):
         f"import json, sys; from {module} import {name}\n"
         f"print('\\n' + json.dumps({name}(*json.loads(sys.argv[1]))))"
     )
-    return json.loads(output(python, "-c", script, json.dumps(args)).splitlines()[-1])
+    return json.loads(output(python, "-c", script, json.dumps(args), **options).splitlines()[-1])
 
 
 def workers(count=None):

@@ -1,5 +1,6 @@
 """Effective draws per second against CmdStan and NumPyro."""
 
+import os
 from dataclasses import astuple
 from functools import partial
 
@@ -48,7 +49,9 @@ def peer_speed(peer, work):
     if peer == "cmdstan" and not (PEERS / "stan" / work.kind).exists():
         return None
     function = f"benchmarks.peers.on_{peer}:speed"
-    return call(function, *astuple(work), python=peer_python("samplers"))
+    # Left to itself, glibc keeps what JAX frees, and a long regression takes over 18 GB.
+    frugal = {"MALLOC_MMAP_THRESHOLD_": "131072"} if work == w.LONG_REGRESSION else {}
+    return call(function, *astuple(work), python=peer_python("samplers"), env=os.environ | frugal)
 
 
 def fit(work, data):

@@ -10,7 +10,8 @@ from benchmarks.timing import SEED, seconds
 
 
 def fit_four(fit):
-    if not (batch := cb.fit_all([fit.analysis] * 4, seed=SEED)).ok:  # a failure would look fast
+    """A fit that raised would have no summary to wait for, and would look fast."""
+    if not all((batch := cb.fit_all([fit.analysis] * 4, seed=SEED, strict=False)).fits):
         raise RuntimeError(batch.sentence)
 
 

@@ -34,6 +34,11 @@ def uncollected() -> Iterator[None]:
     try:
         yield
     finally:
+        # Thawed objects join the oldest generation unsearched. Python itself freezes a few hundred,
+        # and any more were frozen by the user.
+        if gc.get_count()[0] > 100_000 and gc.get_freeze_count() < 1000:
+            gc.freeze()
+            gc.unfreeze()
         if was:
             gc.enable()
 

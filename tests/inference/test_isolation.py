@@ -34,6 +34,24 @@ def test_the_users_open_model_is_left_alone():
     assert list(theirs.named_vars) == ["p"] and not theirs.coords
 
 
+@pytest.mark.parametrize(
+    ("before", "on"), [("", True), ("gc.disable()", False), ("gc.freeze()", True)]
+)
+def test_the_garbage_collector_is_left_as_it_was(before, on):
+    program = f"""
+import gc, cookbook.waiting
+{before}
+frozen = gc.get_freeze_count()
+with cookbook.waiting.uncollected():
+    cycles = [[] for _ in range(200_000)]
+    for each in cycles:
+        each.append(each)
+del cycles, each
+print(gc.isenabled(), gc.collect() >= 200_000, abs(gc.get_freeze_count() - frozen) < 1000)
+"""
+    assert run(program).stdout.split() == [str(on), "True", "True"]
+
+
 class Brittle(Op):
     itypes = otypes = (pt.dscalar,)
 

@@ -11,7 +11,7 @@ from xarray import DataTree
 from cookbook.analysis.sampled import Sampled
 from cookbook.analysis.summaries import Columns
 from cookbook.analysis.trees import data_tree
-from cookbook.basics import Array, Draws, Verdict, draw_count, listed, tracked_chunks
+from cookbook.basics import Array, Draws, Verdict, draw_count, listed
 from cookbook.checks import agreement, diagnostics
 from cookbook.checks.importance import Weighted, importance_reference, missed_mode
 from cookbook.inference.chains import Chains, Settings
@@ -98,13 +98,10 @@ class Fit(Sampled):
     def _chain_count(self) -> int:
         return self.settings.chains
 
-    def _by_chain(self, values: Array) -> diagnostics.Measures:
-        return diagnostics.Measures(values.reshape(len(values), self.settings.chains, -1))
-
     @cached_property
     def _measures(self) -> tuple[list[str], diagnostics.Measures]:
         names, values = self.recipe.watched(self.sampled)
-        return names, self._by_chain(values)
+        return names, diagnostics.Measures(values.reshape(len(values), self.settings.chains, -1))
 
     @cached_property
     def _diagnosis(self) -> Verdict:
@@ -157,12 +154,11 @@ class Fit(Sampled):
             errors = {"mcse_mean": sd / np.sqrt(least), "mcse_sd": sd / np.sqrt(2 * least)}
             return {k: np.full(len(sd), value) for k, value in worst.items()} | errors
         values = np.atleast_2d((self.sampled if name in self.sampled else self.draws)[name])
-        blocks = []
-        for part in tracked_chunks(len(values), values.shape[1], "Summarising"):
-            measures = self._by_chain(values[part])
-            errors = {f"mcse_{m}": measures.mcse(m) for m in ("mean", "sd")}
-            blocks.append(measures.columns | errors)
-        return {k: np.concatenate([block[k] for block in blocks]) for k in blocks[0]}
+        return diagnostics.by_row(
+            values,
+            self.settings.chains,
+            lambda each: each.columns | {f"mcse_{m}": each.mcse(m) for m in ("mean", "sd")},
+        )
 
     def _remarks(self, names: Sequence[str]) -> list[str]:
         crowds = listed(filter(self._is_crowd, names))

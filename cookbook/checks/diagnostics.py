@@ -3,7 +3,7 @@
 The measures are ArviZ's; the thresholds are Vehtari et al.'s (2021).
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from arviz_stats.base import array_stats
 
-from cookbook.basics import Array, Verdict, counted
+from cookbook.basics import Array, Verdict, counted, tracked_chunks
 
 type Stats = Mapping[str, Array]
 
@@ -66,6 +66,18 @@ class Measures:
     def columns(self) -> dict[str, Array]:
         tail = np.minimum(*self.ess_tails)
         return {"ess_bulk": self.ess_bulk, "ess_tail": tail, "r_hat": self.r_hat}
+
+
+def by_row(
+    values: Array, chains: int, measure: Callable[[Measures], dict[str, Array]]
+) -> dict[str, Array]:
+    """Columns of measures for (row, draw) values, a few rows at a time."""
+    draws = values.shape[1] // chains
+    blocks = [
+        measure(Measures(values[part, : chains * draws].reshape(-1, chains, draws)))
+        for part in tracked_chunks(len(values), chains * draws, "Summarising")
+    ]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
 _REMEDIES = {

@@ -125,17 +125,20 @@ class Answer(Posterior):
             return self.source._annotated(name, columns)
         if self._is_exact(name):
             return columns
-        from cookbook.checks.diagnostics import Measures
+        from cookbook.checks.diagnostics import Measures, by_row
 
         values, chains = np.atleast_2d(self.draws[name]), self.root._chain_count
-        size = values.shape[1]
-        measures = Measures(values[:, : size // chains * chains].reshape(len(values), chains, -1))
+        kinds = ("mean", "sd", "median")[: 2 if np.isfinite(columns["sd"]).all() else 3]
+
+        def measure(each: Measures) -> Columns:
+            return (each.columns if chains > 1 else {}) | {f"mcse_{k}": each.mcse(k) for k in kinds}
+
         # Resampled draws look independent, but some are repeats.
-        repeats = max(size / self.root.effective_draws, 1) if chains == 1 else 1
-        found = columns | (measures.columns if chains > 1 else {})
-        for k in ("mean", "sd", "median")[: 2 if np.isfinite(columns["sd"]).all() else 3]:
+        repeats = max(values.shape[1] / self.root.effective_draws, 1) if chains == 1 else 1
+        found = columns | by_row(values, chains, measure)
+        for k in kinds:
             exists = np.isfinite(columns["median" if k == "median" else "sd"])
-            found[f"mcse_{k}"] = np.where(exists, measures.mcse(k) * np.sqrt(repeats), np.nan)
+            found[f"mcse_{k}"] = np.where(exists, found[f"mcse_{k}"] * np.sqrt(repeats), np.nan)
         return found
 
     def _tail_unproved(self, name: str) -> bool:

@@ -133,7 +133,7 @@ def _contrast(rows: Rows, settings: dict[Label, Any], base: int, scale: str) -> 
     labels = rows.labels(rivals * (len(rivals) > 1))
 
     def compared(mean: Array) -> Array:
-        found = _SCALES[scale](mean[bases], mean[others])
+        found = _SCALES[scale](mean[bases if width > 1 else base], mean[others])
         return found if labels else found[0]
 
     def sentence(answer: Answer, prob: float) -> str:

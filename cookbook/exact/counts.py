@@ -246,6 +246,14 @@ class Discrete(Marginal):
         below = self.chances.cumsum(axis=-1)[..., :-1] < np.expand_dims(q, -1) * (1 - 1e-12)
         return self.values[below.sum(axis=-1)]
 
+    def rvs(self, size: Size = None, seed: Seed = None) -> Array:
+        """Many draws of each are a shuffled tally, whose cost does not grow with the values."""
+        if not isinstance(size, tuple) or len(size) != 2 or size[1:] != self.chances.shape[:-1]:
+            return super().rvs(size, seed)
+        rng, (many, each) = np.random.default_rng(seed), size
+        in_order = np.tile(self.values, each).repeat(rng.multinomial(many, self.chances).ravel())
+        return rng.permuted(in_order.reshape(each, many), axis=1).T
+
     def mean(self) -> Values:
         return plain(self.chances @ self.values)
 

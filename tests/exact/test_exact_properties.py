@@ -261,3 +261,12 @@ def test_the_quantiles_of_a_mixture_of_spikes_lie_among_them(sd):
     low, high = average(np.zeros(1000), Normal(spikes, sd)).interval(0.95)
     assert ((spikes[:, 24] - 1e-6 <= low) & (low <= spikes[:, 25] + 1e-6)).all()
     assert ((spikes[:, 974] - 1e-6 <= high) & (high <= spikes[:, 975] + 1e-6)).all()
+
+
+def test_many_draws_of_each_discrete_distribution_are_independent_and_have_its_chances():
+    values, chances = np.array([2.0, 5, 9]), np.array([[0.1, 0.3, 0.6], [0.5, 0.25, 0.25]])
+    draws = counts.Discrete(values, np.log(chances)).rvs((20_000, 2), 0)
+    for each, own in zip(draws.T, chances, strict=True):
+        first, second = np.searchsorted(values, each).reshape(-1, 2).T
+        pairs = np.bincount(3 * first + second, minlength=9)
+        assert stats.chisquare(pairs, 10_000 * np.outer(own, own).ravel()).pvalue > 1e-4

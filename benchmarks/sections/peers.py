@@ -50,7 +50,8 @@ def peer_speed(peer, work):
         return None
     function = f"benchmarks.peers.on_{peer}:speed"
     # Left to itself, glibc keeps what JAX frees, and a long regression takes over 18 GB.
-    frugal = {"MALLOC_MMAP_THRESHOLD_": "131072"} if work == w.LONG_REGRESSION else {}
+    hungry = (peer, work) == ("numpyro", w.LONG_REGRESSION)
+    frugal = {"MALLOC_MMAP_THRESHOLD_": "131072"} if hungry else {}
     return call(function, *astuple(work), python=peer_python("samplers"), env=os.environ | frugal)
 
 
